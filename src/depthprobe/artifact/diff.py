@@ -55,7 +55,8 @@ def diff(revision: str) -> Diff:
         joined = [f for f in changed if f.suffix == ".csv" and f.parent.parent == RESULTS]
         tables = {f.as_posix(): rows for f in joined if (rows := changes.row_changes(old / f, f))}
         pictures = [f for f in changed if f.suffix == ".png" and f.is_relative_to(FIGURES)]
-        figures = [_figure(old, file, tables) for file in pictures]
+        min_group = params.load().charts.min_group if pictures else 0
+        figures = [_figure(old, file, _plotted(file, tables, min_group)) for file in pictures]
         before = _parameters(old / PARAMS) if (old / PARAMS).exists() else {}
     verdicts = [
         (Path(name).parent.name, row)
@@ -84,12 +85,12 @@ def _parameters(path: Path) -> storage.Row:
     return {key: value for key, value in read.items() if key not in ("profile", "anchors")}
 
 
-def _figure(old: Path, file: Path, tables: dict[str, list[RowChange]]) -> FigureChange:
+def _figure(old: Path, file: Path, values: list[RowChange]) -> FigureChange:
     sides = {"before": _content(old / file), "after": _content(file)}
     pictures = {side: content for side, content in sides.items() if content is not None}
     if len(pictures) == 1:
         return FigureChange(file.as_posix(), "added" if file.exists() else "removed", pictures, [])
-    mask, values = changes.changed_pixels(old / file, file), _plotted(file, tables)
+    mask = changes.changed_pixels(old / file, file)
     if not mask.any():
         return FigureChange(file.as_posix(), "a new encoding of the same picture", {}, values)
     pictures["changes"] = _highlight(changes.read_picture(file), mask)
@@ -98,7 +99,7 @@ def _figure(old: Path, file: Path, tables: dict[str, list[RowChange]]) -> Figure
     )
 
 
-def _plotted(file: Path, tables: dict[str, list[RowChange]]) -> list[RowChange]:
+def _plotted(file: Path, tables: dict[str, list[RowChange]], min_group: int) -> list[RowChange]:
     results = RESULTS / file.parent.name
     chart = next((chart for chart in _SOURCES if file.stem.endswith(f"_{chart}")), None)
     if not chart or not (results / "overview.json").exists():
@@ -106,7 +107,7 @@ def _plotted(file: Path, tables: dict[str, list[RowChange]]) -> list[RowChange]:
     overview, (table, metrics) = storage.read_json(results / "overview.json"), _SOURCES[chart]
     described = overview["pieces"] + (overview["sweep"] or {}).get("models", [])
     elsewhere = {d["model"] for d in described if f"{d['family']}_{chart}" != file.stem}
-    fewest = params.load().charts.min_group if chart in LAYER_CHARTS else 0
+    fewest = min_group if chart in LAYER_CHARTS else 0
     return [
         row
         for row in tables.get((results / f"{table}.csv").as_posix(), [])

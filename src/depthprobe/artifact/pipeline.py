@@ -8,10 +8,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from depthprobe import params, storage
 from depthprobe.errors import DepthprobeError
+from depthprobe.locks import sole_writer
 
 LOCK = Path("dvc.lock")
 DRAWING = ("figures", "paper")
@@ -57,12 +56,7 @@ def lock_entries(root: Path = Path()) -> dict[str, storage.Row]:
 @contextmanager
 def selected(profile: str) -> Iterator[None]:
     """Puts the selecting line back afterwards or, after a kill, on the next call."""
-    _SELECTED_BEFORE.parent.mkdir(exist_ok=True)
-    try:
-        lock = FileLock(_SELECTED_BEFORE.with_suffix(".lock")).acquire(blocking=False)
-    except Timeout:
-        raise DepthprobeError("another run is using this folder. Wait for it to end.") from None
-    with lock:
+    with sole_writer(_SELECTED_BEFORE.with_suffix(".lock"), "this folder"):
         if not _SELECTED_BEFORE.exists():
             storage.write_bytes(_SELECTED_BEFORE, params.load().profile.name.encode())
         handler = signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
 from pydantic import ValidationError
 
 from depthprobe import storage
 from depthprobe.charts.settings import ChartSettings
 from depthprobe.errors import DepthprobeError
 from depthprobe.layout import Folders, Piece
+from depthprobe.locks import sole_writer
 from depthprobe.machine import Machine
 from depthprobe.models.settings import ModelSpec
 from depthprobe.params import Params
@@ -74,12 +74,7 @@ def run(
         raise DepthprobeError(f"{file} would be overwritten by the results. Choose another folder.")
 
     work = folder / "work"
-    work.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = FileLock(work / "lock").acquire(blocking=False)
-    except Timeout:
-        raise DepthprobeError(f"another run is writing to {folder}. Wait for it to end.") from None
-    with lock:
+    with sole_writer(work / "lock", folder):
         dataset = "questions" if questions else "city_country"
         piece = Piece(Folders(work, work), "model", dataset)
         label = file.stem.encode(errors="replace").decode() if questions else "city to country"
