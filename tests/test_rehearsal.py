@@ -244,18 +244,28 @@ def test_a_clone_with_no_weights_pulls_and_refits_probes(clone):
 
 
 def test_a_spot_check_tells_other_weights_and_other_data(world, copy, tmp_path, monkeypatch):
+    from depthprobe.artifact.findings import OTHER_DATA
     from depthprobe.artifact.spot import spot_check
 
     def statuses():
         loaded = params.load()
         return [(f.status, f.detail) for f in spot_check(loaded, [loaded.profile], Path(), 8, 0)]
 
+    shared = "They hold the questions of {} of its samples.".format
+    sizes = [len(storage.read_table(piece.digests)) for piece in params.load().profile.pieces()]
     assert statuses() == [("identical", "")] * 8
+
+    other = tiny.write_jsonl(tmp_path / "popqa.jsonl", [{"question": "Other?", "answer": "x"}])
+    with monkeypatch.context() as patch:
+        patch.setenv("DEPTHPROBE_DATA", str(tmp_path))
+        assert statuses() == [("different", f"{OTHER_DATA}\n{shared(0)}")] * 4
+        other.write_bytes(other.read_bytes() + (world.root / "data/popqa.jsonl").read_bytes())
+        found = statuses()
+    assert found[:4] == [("different", f"{OTHER_DATA}\n{shared(n)}") for n in sizes]
+    assert found[4:] == [("identical", "")] * 8
+
     replace("params.yaml", "tiny-llama-3_2-1b", "tiny-ouro-1_4b")
     assert [status for status, _ in statuses()].count("different") == 2
-    tiny.write_jsonl(tmp_path / "popqa.jsonl", [{"question": "Other?", "answer": "x"}])
-    monkeypatch.setenv("DEPTHPROBE_DATA", str(tmp_path))
-    assert all("The data is the cause" in detail for _, detail in statuses())
 
 
 def test_the_preflight_lists_all_that_is_missing(clone, monkeypatch):

@@ -8,6 +8,7 @@ from depthprobe import storage
 from depthprobe.artifact import changes
 from depthprobe.errors import DepthprobeError
 
+OTHER_DATA = "The data is the cause: your rows are not the committed run's."
 _SHOWN = 3
 
 
@@ -62,7 +63,7 @@ def _values(reference: Path, actual: Path) -> tuple[bool, str]:
     detail = _listed([f"{key}: {old} -> {new}" for key, old, new in values])
     is_data = actual.parent.name == "questions" or actual.name == "prompts.json"
     if is_data and any(key == "digest" for key, _, _ in values):
-        detail = f"The data is the cause: your rows are not the committed run's.\n{detail}"
+        detail = f"{OTHER_DATA}\n{detail}"
     slight = all(changes.close(old, new) for _, old, new in values)
     return slight, detail or "the same values, in other bytes"
 

@@ -1,13 +1,15 @@
 """Recomputes a few samples from the models, and compares them with their committed digests."""
 
+import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import groupby, zip_longest
 from pathlib import Path
 
 from depthprobe import storage
 from depthprobe.artifact import changes
-from depthprobe.artifact.findings import Finding, Status
+from depthprobe.artifact.findings import OTHER_DATA, Finding, Status
 from depthprobe.draws import keyed_rng
 from depthprobe.errors import DepthprobeError
 from depthprobe.layout import Piece
@@ -36,6 +38,7 @@ def spot_check(
 ) -> Iterator[Finding]:
     """`size` samples in all, dealt evenly over the pieces whose data and weights are at hand."""
     machine, decks = Machine.from_environment(), []
+    fetch_once = cache(lambda model: Checkpoint(params.models[model]).fetch_weights())
     for profile in profiles:
         for piece in profile.pieces():
             name = f"{profile.name}/{piece.name}"
@@ -43,27 +46,36 @@ def spot_check(
                 continue
             try:
                 questions = _questions(params, profile, piece, machine)
+                deck = _deck(name, piece, questions, reference, seed)
                 if set_digest(questions) != storage.read_json(reference / piece.summary)["digest"]:
-                    cause = "The data is the cause: your rows are not the committed run's."
-                    yield Finding(Status.DIFFERENT, name, cause)
-                    continue
-                Checkpoint(params.models[piece.model]).fetch_weights()
+                    shared = f"They hold the questions of {len(deck)} of its samples."
+                    yield Finding(Status.DIFFERENT, name, f"{OTHER_DATA}\n{shared}")
+                if deck:
+                    fetch_once(piece.model)
+                    decks.append(deck)
             except (DepthprobeError, OSError) as error:
                 yield Finding(Status.NOT_CHECKED, name, str(error))
-                continue
-            by_id = {question.id(): question for question in questions}
-            rows = storage.read_table(reference / piece.digests, DIGEST_COLUMNS)
-            drawn = [rows[at] for at in keyed_rng(seed, "spot", name).permutation(len(rows))]
-            decks.append([_Target(piece.model, name, by_id[row["id"]], row) for row in drawn])
     dealt = [target for hand in zip_longest(*decks) for target in hand if target][:size]
-    for model, targets in groupby(sorted(dealt, key=lambda t: t.model), lambda t: t.model):
-        with Runner(params.models[model], params.precision, machine, job="spot") as runner:
-            yield from _recompute(runner, params, list(targets))
+    for model, group in groupby(sorted(dealt, key=lambda t: t.model), lambda t: t.model):
+        spec, targets = params.models[model], list(group)
+        print(f"{spec.name}: recomputing {len(targets)} of its samples.", file=sys.stderr)
+        with Runner(spec, params.precision, machine, job="spot") as runner:
+            yield from _recompute(runner, params, targets)
 
 
 def _questions(params: Params, profile: Profile, piece: Piece, machine: Machine) -> list[Question]:
     key = piece.dataset
     return in_sampling_order(load_rows(key, params.datasets[key], machine, profile.subset(key)))
+
+
+def _deck(
+    name: str, piece: Piece, questions: list[Question], reference: Path, seed: int
+) -> list[_Target]:
+    """The committed samples, shuffled. A copy of the data that differs may still hold most."""
+    by_id = {question.id(): question for question in questions}
+    rows = storage.read_table(reference / piece.digests, DIGEST_COLUMNS)
+    drawn = [rows[at] for at in keyed_rng(seed, "spot", name).permutation(len(rows))]
+    return [_Target(piece.model, name, by_id[r["id"]], r) for r in drawn if r["id"] in by_id]
 
 
 def _recompute(runner: Runner, params: Params, targets: list[_Target]) -> Iterator[Finding]:
