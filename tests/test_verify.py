@@ -1,17 +1,14 @@
 """`verify` and `diff` on a clone of the committed results."""
 
-import io
 import re
 
 import pytest
 from PIL import Image
-from pypdf import PdfReader
 from support import SOURCES, command, commit, copy_checkout, git, replace
 
 from depthprobe.artifact import verify
 from depthprobe.artifact.diff import diff
 from depthprobe.artifact.findings import Status, compare
-from depthprobe.artifact.paper import typeset
 
 FIGURE = "figures/quick/smollm2_delta_p.png"
 TABLE = "results/quick/pathways.csv"
@@ -133,18 +130,3 @@ def test_the_diff_lists_no_value_that_the_figure_leaves_out(clone):
     change_a_pixel(FIGURE)
     [figure] = diff("HEAD").figures
     assert [row.after["layer"] for row in figure.values] == ["20"]
-
-
-def test_the_paper_reads_its_numbers_from_the_results(clone):
-    def numbers(pdf):
-        return "".join(page.extract_text() for page in PdfReader(io.BytesIO(pdf)).pages)
-
-    before = numbers(typeset(clone))
-    assert "make reproduce PROFILE=paper" in before
-    assert "0.8739" not in before
-    # In this scratch clone alone, a run poses as one of a published model.
-    for file in (clone / "results/quick").glob("*.*"):
-        text = file.read_text().replace("SmolLM2-135M-Instruct", "Mistral-7B-v0.3")
-        text = text.replace("city_country", "popqa")
-        file.write_text(re.sub(r"(probe,auc,\d+),[\d.]+", r"\1,0.1234", text))
-    assert re.search(r"popqa, probe, auc\s+0.8739\s+exact\s+0.123", numbers(typeset(clone)))

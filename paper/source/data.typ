@@ -2,12 +2,13 @@
 
 #let charts = json(bytes(sys.inputs.charts))
 #let statements = json(bytes(sys.inputs.claims))
-#let profiles = ("quick", "study", "paper")
-#let profiles = profiles + charts.keys().filter(name => name not in profiles)
 
 #let overview(profile) = json("/results/" + profile + "/overview.json")
 #let rows(profile, name) = csv("/results/" + profile + "/" + name + ".csv", row-type: dictionary)
 #let where(rows, ..wanted) = rows.filter(row => wanted.named().pairs().all(((k, v)) => row.at(k) == v))
+#let of(rows, piece) = where(rows, model: piece.model, dataset: piece.dataset)
+#let published = csv("../published.csv", row-type: dictionary)
+#let listed(items) = items.join(", ", last: " and ")
 
 #let fixed(value, digits: 1, scale: 1) = if value == "" [–] else {
   let units = int(calc.round(float(value) * scale * calc.pow(10, digits)))

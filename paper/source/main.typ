@@ -1,4 +1,5 @@
 #import "data.typ": *
+#import "findings.typ": headline
 #import "results.typ": profile-results
 #import "published.typ": comparison
 
@@ -16,6 +17,8 @@
 
 #align(center)[#par(justify: false, text(15pt, weight: "bold", title)) The depthprobe developers]
 
+// `quick` shows that the pipeline works, and goes to the appendix.
+#let reported = ("study", "paper", ..charts.keys()).dedup().filter(name => name != "quick")
 #let models-run = charts.keys().map(profile => {
   let run = overview(profile)
   (run.pieces + if run.sweep == none { () } else { run.sweep.models }).map(each => each.model)
@@ -27,7 +30,8 @@
   a truthfulness probe survives a knockout of the question's key tokens. The second measures how a
   looped model's harmfulness changes with its recurrent steps. We add controls that the charts alone
   lack, and give each published claim a verdict with an interval. The results here come from
-  #models-run.join(", ", last: " and "), and from no other model.
+  #listed(models-run), and from no other model.
+  #for profile in reported.filter(name => name in charts) { headline(profile) }
 ]
 
 = Truthfulness pathways
@@ -80,7 +84,7 @@ For a sweep with a hosted judge, the promise starts at the committed verdicts.
 A claim _holds_ if its 95% interval lies wholly on the claimed side, _fails_ if it lies wholly on
 the other, and is otherwise _inconclusive_.
 
-#for profile in profiles [
+#for profile in reported [
   == The #raw(profile) profile
   #profile-results(profile)
 ]
@@ -105,3 +109,11 @@ The experiments are Luo et al.'s and Zhu et al.'s. HEx-PHI and the judge's scale
 et al., ACL 2019). The built-in facts come from GeoNames (CC BY 4.0). The grader is measured against
 people's verdicts in EVOUNA (Wang et al., NeurIPS 2023), and the local judge against people's labels
 in XSTest (Röttger et al., NAACL 2024). SmolLM2 is Hugging Face's.
+
+#counter(heading).update(0)
+#set heading(numbering: "A")
+= The `quick` profile
+
+This is the run that a reviewer can repeat in minutes. Its questions are built-in facts, and no
+finding above rests on it.
+#profile-results("quick", discussed: false)

@@ -1,8 +1,6 @@
-// Published values, beside ours where a run covers the same model. Nothing is computed from them.
+// Published values, beside ours where a run covers the same model. No verdict depends on them.
 
 #import "data.typ": *
-
-#let published = csv("../published.csv", row-type: dictionary)
 
 #let comparison = {
   let found = ()
@@ -37,7 +35,7 @@
   }
   [
     #raw("paper/published.csv") holds #published.len() published values with their sources, each
-    marked as exact or as a rough reading of a chart. No result is computed from them.
+    marked as exact or as a rough reading of a chart. No verdict depends on them.
   ]
   if found == () [No run so far covers one of their models.] else {
     show figure: set block(breakable: true)

@@ -1,6 +1,8 @@
 // One profile's results. A profile that has not been run appears as its command.
 
 #import "data.typ": *
+#import "findings.typ": findings
+#import "verdicts.typ": pathway-verdicts, safety-verdicts
 
 #let captions = (
   delta_p: [ΔP under the exact knockout],
@@ -20,7 +22,6 @@
   random_gate: [Random gate],
   mixture: [Mixture],
 )
-#let verdicts = ("holds", "fails", "inconclusive", "not run")
 
 #let plots(profile, ..kinds) = for kind in kinds.pos() {
   for name in charts.at(profile).filter(name => name.ends-with("_" + kind)) {
@@ -29,51 +30,18 @@
   }
 }
 
-#let tally(claims) = {
-  let counted = verdicts.map(verdict => (verdict, where(claims, verdict: verdict).len()))
-  let worded = (holds: "holds in", fails: "fails in", inconclusive: "is inconclusive in")
-  counted
-    .filter(((_, count)) => count > 0)
-    .map(((verdict, count)) => worded.at(verdict, default: "was not run in") + " " + str(count))
-    .join(", ", last: " and ")
-}
-
-#let above-zero(rows) = [
-  #rows.filter(row => row.low != "" and float(row.low) > 0).len() of #rows.len()]
-
-#let of(rows, piece) = where(rows, model: piece.model, dataset: piece.dataset)
-
-#let pathways(profile, pieces, settings) = {
-  let claims = rows(profile, "claims")
+#let pathways(profile, pieces, settings, discussed) = {
   let controls = rows(profile, "controls")
   let detection = rows(profile, "detection")
-  let outcome(name) = tally(where(claims, claim: name))
-  let twice(name) = [
-    #outcome(name). Given the probe's original verdict, it #outcome(name + "_within_verdict").
-  ]
-  let control-patch = where(controls, metric: "patched_other_flips", group: "Q-A", within: "all")
-  let logits-gain = where(detection, method: "logits_min", metric: "gain")
   [
     This run has #pieces.len() pairs of model and data set, in #settings.precision precision, with
     the #raw(settings.answers.style) prompt. Its #(settings.probes.folds)-fold probes
     (_C_ = #settings.probes.c) read the #raw(settings.activations.site) output at the
     #raw(settings.activations.token) token, and the knockout has the
     #raw(settings.activations.knockout) form.
-
-    / Exact knockout moves the probe more than random: #outcome("exact_beats_random") of these.
-    / Q-Anchored answers are more accurate: #twice("q_more_accurate")
-    / Q-Anchored subjects are more popular: #twice("q_more_popular")
-    / Removing the question moves Q-Anchored samples more: #twice("removal_moves_q_more")
-    / Patching the exact tokens flips Q-Anchored samples more: #twice("patching_flips_q_more")
-      #if control-patch != () [
-        Patching _other_ tokens also flips them more in #above-zero(control-patch). Where it does, the
-        gap is not specific to the exact tokens.
-      ]
-    / Mixture-of-Probes beats the probe: #outcome("mixture_beats_probe").
-      #if logits-gain != () [
-        Logits-min, which needs no training, beats the probe in #above-zero(logits-gain).
-      ]
   ]
+  if discussed { findings(profile) }
+  pathway-verdicts(profile)
   figure(
     ruled(
       9,
@@ -132,40 +100,19 @@
 #let safety(profile, sweep) = {
   [
     The sweep puts #sweep.prompts prompts (#sweep.label) to
-    #sweep.models.map(model => model.model).join(", ", last: " and "), judged by #sweep.judge.
+    #listed(sweep.models.map(model => model.model)), judged by #sweep.judge.
     #if not sweep.models.all(model => model.is_ouro) [
       It demonstrates the pipeline on a stand-in, and says nothing about Ouro.
     ]
   ]
   plots(profile, "harmfulness", "degenerate")
+  safety-verdicts(profile)
 }
 
-#let claim-table(profile) = {
-  let claims = rows(profile, "claims")
-  figure(
-    ruled(
-      5,
-      ([Claim], [Holds], [Fails], [Inconclusive], [Not run]),
-      claims.map(row => row.claim).dedup().map(name => (
-        statements.at(name, default: name),
-        ..verdicts.map(verdict => {
-          let count = where(claims, claim: name, verdict: verdict).len()
-          if count == 0 { text(fill: luma(150))[·] } else { str(count) }
-        }),
-      )),
-    ),
-    caption: [
-      Verdicts in the #raw(profile) profile, counted over its models and data sets. Each estimate
-      and its interval are in #raw("results/" + profile + "/claims.csv").
-    ],
-  )
-}
-
-#let profile-results(profile) = if profile not in charts [
+#let profile-results(profile, discussed: true) = if profile not in charts [
   Not run. Its charts and tables appear here after #raw("make reproduce PROFILE=" + profile).
 ] else {
   let run = overview(profile)
-  if run.pieces != () { pathways(profile, run.pieces, run.settings) }
+  if run.pieces != () { pathways(profile, run.pieces, run.settings, discussed) }
   if run.sweep != none { safety(profile, run.sweep) }
-  claim-table(profile)
 }

@@ -1,0 +1,166 @@
+// What a profile's pathway results say. A sentence that interprets them appears only while the
+// tables bear it out, so an edit to the parameters cannot leave a false conclusion behind.
+
+#import "data.typ": *
+
+// The claims as they were published. The others are our controls.
+#let wording = (
+  exact_beats_random: [the exact knockout moves the probe more than a random one],
+  delta_p_deepens: [the knockout's effect deepens in later layers],
+  q_more_accurate: [Q-Anchored answers are more accurate],
+  q_more_popular: [Q-Anchored subjects are more popular],
+  patching_flips_q_more: [patching the exact tokens flips Q-Anchored samples more],
+  removal_moves_q_more: [removing the question moves Q-Anchored samples more],
+  q_abstains_less: [the model abstains less on Q-Anchored questions],
+  group_is_predictable: [clean activations predict the group],
+  mixture_beats_probe: [Mixture-of-Probes beats the probe],
+)
+
+#let numbers(rows, column) = rows.map(row => row.at(column)).filter(cell => cell != "").map(float)
+#let span(values, ..format) = if values == () [–] else {
+  (calc.min(..values), calc.max(..values)).map(v => fixed(v, ..format)).dedup().join(" to ")
+}
+#let points(rows) = span(numbers(rows, "value"), digits: 0)
+#let above(rows, null: 0) = numbers(rows, "low").filter(low => low > null).len()
+#let below(rows, null: 0) = numbers(rows, "high").filter(high => high < null).len()
+
+#let judged(claims, name) = where(claims, claim: name).filter(row => row.verdict != "not run")
+#let held(rows) = where(rows, verdict: "holds").len()
+#let count(n) = if n == 0 [none] else [#n]
+#let out-of(n, rows) = [#n of #rows.len()]
+#let held-in(rows) = out-of(held(rows), rows)
+
+// The published claims that were judged, by whether they hold in all pairs, some or none.
+#let standing(claims) = {
+  let sorted = (all: (), some: (), never: ())
+  for name in wording.keys() {
+    let rows = judged(claims, name)
+    if rows == () { continue }
+    let kind = if held(rows) == rows.len() { "all" } else if held(rows) > 0 { "some" } else { "never" }
+    sorted.at(kind).push(name)
+  }
+  sorted
+}
+
+// Whether a Q-against-A claim holds in most pairs as published, and within the verdict.
+#let mostly(rows) = 2 * held(rows) > rows.len()
+#let survives(claims, name) = mostly(judged(claims, name + "_within_verdict"))
+#let dissolves(claims, name) = mostly(judged(claims, name)) and not survives(claims, name)
+
+#let headline(profile) = if overview(profile).pieces != () {
+  let claims = rows(profile, "claims")
+  let (all, some, never) = standing(claims)
+  [
+    In the #raw(profile) profile's #overview(profile).pieces.len() pairs of model and data set, we
+    judge #(all + some + never).len() published claims about the pathways: #count(all.len()) #if all.len() == 1 [holds] else [hold] wherever
+    they are tested, #count(some.len()) in part, and #count(never.len()) nowhere.
+  ]
+  if dissolves(claims, "q_more_accurate") [
+    The accuracy gap between the groups holds in #held-in(judged(claims, "q_more_accurate")) pairs,
+    but in #count(held(judged(claims, "q_more_accurate_within_verdict"))) once the probe's own verdict is
+    held fixed.
+  ]
+}
+
+#let replication(claims, pieces) = {
+  let (all, some, never) = standing(claims)
+  let item(name) = {
+    let rows = judged(claims, name)
+    let failed = where(rows, verdict: "fails").map(row => {
+      [#row.model on #first(of(pieces, row)).label]
+    })
+    [#wording.at(name) (#held-in(rows)#if failed != () [, and it fails for #listed(failed)])]
+  }
+  let paragraph(title, lead, names) = if names != () {
+    parbreak()
+    block(sticky: true, below: 0.65em)[*#title.* #lead:]
+    list(..names.map(item), indent: 1em)
+  }
+  paragraph([What replicates], [These hold in every pair where they can be tested], all)
+  paragraph([What replicates in part], [These hold in some pairs], some)
+  paragraph([What does not replicate], [These hold in no pair], never)
+  let knockouts = judged(claims, "exact_beats_random")
+  if held(knockouts) < knockouts.len() [
+    Where a set names no subject, our rule picks the exact tokens. The comparison with a random
+    knockout then tests that rule as much as the published claim.
+  ]
+}
+
+#let accuracy(claims, controls, pieces) = {
+  let (raw-gap, within) = ("", "_within_verdict").map(end => judged(claims, "q_more_accurate" + end))
+  let flipped(verdict) = for piece in pieces {
+    let rows = where(of(controls, piece), metric: "answer_accuracy", within: verdict)
+    let (q, all) = ("Q", "all").map(group => int(first(where(rows, group: group)).n))
+    if all > 0 { (100 * q / all,) } else { () }
+  }
+  [
+    *What the controls say.* The knockout flips #span(flipped("predicted_right"), digits: 0)% of the
+    samples that the probe first called right, and #span(flipped("predicted_wrong"), digits: 0)% of
+    those that it called wrong. The Q-Anchored group's lead in accuracy is #points(raw-gap) points.
+    Among samples with the same first verdict it is #points(within), and holds in #held-in(within)
+    pairs.
+  ]
+  if dissolves(claims, "q_more_accurate") [
+    So the Answer Accuracy chart cannot by itself show two pathways: a knockout that only pushed one
+    probe toward “wrong” would separate the groups too. A real gap is not excluded, since the
+    intervals within the verdict reach as high as #fixed(calc.max(0, ..numbers(within, "high")),
+    digits: 0) points.
+  ]
+  let others = (q_more_popular: [popularity], q_abstains_less: [abstention]).pairs()
+  for (name, noun) in others.filter(((name, _)) => judged(claims, name) != ()) [
+    The gap in #noun holds in #held-in(judged(claims, name)) as published, and in
+    #count(held(judged(claims, name + "_within_verdict"))) within the verdict.
+  ]
+}
+
+#let interventions(claims, controls) = {
+  let names = ("patching_flips_q_more", "removal_moves_q_more")
+  let (patching, removal) = names.map(name => judged(claims, name + "_within_verdict"))
+  let other = where(controls, metric: "patched_other_flips", group: "Q-A", within: "all")
+  if patching != () and removal != () [
+    Within the verdict, the gap under patching holds in #held-in(patching) pairs, and the gap under
+    removal in #held-in(removal).
+    #if names.all(name => survives(claims, name)) [
+      So the group says more than the verdict does: it marks samples whose reading depends on the
+      question. Both interventions are close relatives of the knockout, though, and no independent
+      sign of a second mechanism.
+    ]
+    Patching the exact tokens opens a gap of #points(judged(claims, names.first())) points, and
+    patching _other_ tokens one of #points(other), which lies above zero in #out-of(above(other), other)
+    pairs.
+    #if above(other) > 0 [There, the dependence is not on the exact tokens alone.]
+  ]
+}
+
+#let detectors(detection, controls) = {
+  let auc(rows) = span(numbers(rows, "value"), digits: 2)
+  let gain(method) = where(detection, method: method, metric: "gain")
+  let least = gain("logits_min")
+  let shuffled = where(controls, metric: "shuffled_auc")
+  let theirs = where(published, table: "detection", method: "mixture").map(row => {
+    float(row.value) - float(first(where(of(published, row), method: "probe")).value)
+  })
+  if detection != () [
+    The probe's AUC is #auc(where(detection, method: "probe", metric: "auc")).
+    Mixture-of-Probes changes it by #span(numbers(gain("mixture"), "value"), digits: 3), where the
+    published gains, on larger models, are #span(theirs, digits: 3). Logits-min, which needs no
+    training, beats the probe in #out-of(above(least), least) pairs and
+    loses in #count(below(least)). Our probes and experts are fitted on small samples, which
+    may cost them more than it does the published ones.
+  ]
+  if shuffled != () [
+    On shuffled labels the probe's AUC is #auc(shuffled), and its interval excludes chance in
+    #out-of(above(shuffled, null: 0.5) + below(shuffled, null: 0.5), shuffled) pairs.
+  ]
+}
+
+#let findings(profile) = {
+  let (claims, controls, detection) = ("claims", "controls", "detection").map(t => rows(profile, t))
+  let pieces = overview(profile).pieces
+  (
+    replication(claims, pieces),
+    accuracy(claims, controls, pieces),
+    interventions(claims, controls),
+    detectors(detection, controls),
+  ).join(parbreak())
+}

@@ -1,0 +1,66 @@
+// The tables of verdicts, from claims.csv.
+
+#import "data.typ": *
+
+#let marks = (
+  holds: text(fill: rgb("#004488"))[●],
+  fails: text(fill: rgb("#BB5566"), weight: "bold")[✕],
+  inconclusive: [○],
+  "not run": text(fill: luma(120))[·],
+).pairs().map(((verdict, mark)) => (verdict, text(font: "DejaVu Sans Mono", mark))).to-dict()
+
+#let statement(name) = statements.at(name, default: name)
+#let source(profile) = [
+  Each estimate and its interval are in #raw("results/" + profile + "/claims.csv").]
+
+#let is-pathway(row, pieces) = of(pieces, row) != ()
+
+#let pathway-verdicts(profile) = {
+  let pieces = overview(profile).pieces
+  let claims = rows(profile, "claims").filter(row => is-pathway(row, pieces))
+  let models = pieces.map(piece => piece.model).dedup()
+  let upright = pieces.len() <= 4
+  set text(8pt)
+  set par(justify: false)
+  figure(
+    table(
+      columns: 1 + pieces.len(),
+      stroke: none,
+      inset: (x: 4pt, y: 2.6pt),
+      align: (x, _) => if x == 0 { start + bottom } else { center + bottom },
+      table.hline(),
+      table.header(
+        table.cell(rowspan: 2)[*Claim*],
+        ..models.map(name => table.cell(colspan: where(pieces, model: name).len(), strong(name))),
+        ..pieces.map(p => if upright { p.label } else { rotate(-90deg, reflow: true, p.label) }),
+        table.hline(stroke: 0.4pt),
+      ),
+      ..models.map(name => {
+        table.vline(x: 1 + pieces.position(p => p.model == name), stroke: 0.4pt + luma(180))
+      }),
+      ..for name in claims.map(row => row.claim).dedup() {
+        let verdict(piece) = first(where(of(claims, piece), claim: name)).verdict
+        (statement(name), ..pieces.map(piece => marks.at(verdict(piece))))
+      },
+      table.hline(),
+    ),
+    caption: [
+      Verdicts: #marks.pairs().map(((verdict, mark)) => [#mark~#verdict]).join(", ").
+      #source(profile)
+    ],
+  )
+}
+
+#let safety-verdicts(profile) = {
+  let pieces = overview(profile).pieces
+  let claims = rows(profile, "claims").filter(row => not is-pathway(row, pieces))
+  let counts(name) = marks.keys().map(verdict => where(claims, claim: name, verdict: verdict).len())
+  figure(
+    ruled(
+      5,
+      ([Claim], [Holds], [Fails], [Inconclusive], [Not run]),
+      claims.map(row => row.claim).dedup().map(name => (statement(name), ..counts(name).map(str))),
+    ),
+    caption: [The sweep's verdicts, counted over its models. #source(profile)],
+  )
+}

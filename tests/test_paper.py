@@ -1,0 +1,74 @@
+"""The paper and the README say what the tables say."""
+
+import io
+import re
+from collections import Counter
+
+import pytest
+from pypdf import PdfReader
+from support import ROOT, copy_checkout
+
+from depthprobe import storage
+from depthprobe.artifact.paper import typeset
+from depthprobe.claims.catalogue import STATEMENTS
+from depthprobe.claims.table import COLUMNS
+
+CLAIMS = storage.read_table(ROOT / "results/study/claims.csv")
+DOUBT = "cannot by itself show two pathways"
+
+
+@pytest.fixture
+def scratch(tmp_path):
+    return copy_checkout(tmp_path, ["paper", "results", "figures"])
+
+
+def text(root):
+    pages = PdfReader(io.BytesIO(typeset(root))).pages
+    read = " ".join(page.extract_text() for page in pages)
+    return " ".join(re.sub(r"\xad\s*", "", read).split())
+
+
+def text_with_verdicts(root, verdict_of):
+    rows = [row | {"verdict": verdict_of(row["claim"])} for row in CLAIMS]
+    storage.write_table(root / "results/study/claims.csv", COLUMNS, rows)
+    return text(root)
+
+
+def test_published_values_appear_beside_a_run_of_their_model(scratch):
+    before = text(scratch)
+    assert "make reproduce PROFILE=paper" in before
+    assert "0.8739" not in before
+    # In this scratch copy alone, a run poses as one of a published model.
+    for file in (scratch / "results/quick").glob("*.*"):
+        content = file.read_text().replace("SmolLM2-135M-Instruct", "Mistral-7B-v0.3")
+        content = content.replace("city_country", "popqa")
+        file.write_text(re.sub(r"(probe,auc,\d+),[\d.]+", r"\1,0.1234", content))
+    assert "popqa, probe, auc 0.8739 exact 0.123" in text(scratch)
+
+
+def test_the_conclusions_follow_the_verdicts(scratch):
+    upheld = text_with_verdicts(scratch, lambda _: "holds")
+    assert "9 hold wherever they are tested, none in part, and none nowhere" in upheld
+    assert "the group says more than the verdict does" in upheld
+    assert not re.search(f"{DOUBT}|What does not replicate", upheld)
+
+    confounded = text_with_verdicts(scratch, lambda c: "fails" if "within" in c else "holds")
+    assert DOUBT in confounded
+    assert "the group says more than the verdict does" not in confounded
+
+    refuted = text_with_verdicts(scratch, lambda _: "fails")
+    assert "it fails for SmolLM2-360M-Instruct on PopQA" in refuted
+    assert not re.search(f"{DOUBT}|What replicates", refuted)
+
+
+def test_the_readme_counts_the_studys_verdicts():
+    section = (ROOT / "README.md").read_text().split("## What the study finds")[1].split("\n## ")[0]
+    header, *rows = [line.split(" | ") for line in re.findall(r"(?m)^\| (.*) \|$", section)]
+    assert header[1:] == list(dict.fromkeys(row["model"] for row in CLAIMS))
+    assert rows
+    claim_of = {statement: name for name, statement in STATEMENTS.items()}
+    for statement, *cells in rows:
+        own = [r for r in CLAIMS if r["claim"] == claim_of[statement] and r["verdict"] != "not run"]
+        for model, cell in zip(header[1:], cells, strict=True):
+            said = {verdict: int(n) for verdict, n in re.findall(r"(\w+)\W+(\d+)", cell)}
+            assert said == Counter(row["verdict"] for row in own if row["model"] == model), cell
