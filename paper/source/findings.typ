@@ -42,10 +42,11 @@
   sorted
 }
 
-// Whether a Q-against-A claim holds in most pairs as published, and within the verdict.
 #let mostly(rows) = 2 * held(rows) > rows.len()
-#let survives(claims, name) = mostly(judged(claims, name + "_within_verdict"))
-#let dissolves(claims, name) = mostly(judged(claims, name)) and not survives(claims, name)
+// It holds in most pairs as published, and no longer within the probe's verdict.
+#let dissolves(claims, name) = (
+  mostly(judged(claims, name)) and not mostly(judged(claims, name + "_within_verdict"))
+)
 
 #let headline(profile) = if overview(profile).pieces != () {
   let claims = rows(profile, "claims")
@@ -117,15 +118,18 @@
   let names = ("patching_flips_q_more", "removal_moves_q_more")
   let (patching, removal) = names.map(name => judged(claims, name + "_within_verdict"))
   let other = where(controls, metric: "patched_other_flips", group: "Q-A", within: "all")
+  let by-model(rows) = listed(rows.map(row => row.model).dedup().map(name => {
+    [#held-in(where(rows, model: name)) for #name]
+  }))
   if patching != () and removal != () [
-    Within the verdict, the gap under patching holds in #held-in(patching) pairs, and the gap under
-    removal in #held-in(removal).
-    #if names.all(name => survives(claims, name)) [
-      So the group says more than the verdict does: it marks samples whose reading depends on the
-      question. Both interventions are close relatives of the knockout, though, and no independent
-      sign of a second mechanism.
+    Within the verdict, the gap under patching holds in #by-model(patching). The gap under removal
+    holds in #by-model(removal).
+    #if held(patching + removal) > 0 [
+      Where they hold, the group says more than the verdict does: it marks samples whose reading
+      depends on the question. Both interventions are close relatives of the knockout, though, and
+      no independent sign of a second mechanism.
     ]
-    Patching the exact tokens opens a gap of #points(judged(claims, names.first())) points, and
+    Over all samples, patching the exact tokens opens a gap of #points(judged(claims, names.first())) points, and
     patching _other_ tokens one of #points(other), which lies above zero in #out-of(above(other), other)
     pairs.
     #if above(other) > 0 [There, the dependence is not on the exact tokens alone.]
