@@ -101,6 +101,10 @@
     Among samples with the same first verdict it is #points(within), and holds in #held-in(within)
     pairs.
   ]
+  let matched = judged(claims, "q_more_accurate_matched")
+  if matched != () [
+    With the verdict's confidence matched too, it is #points(matched), and holds in #held-in(matched).
+  ]
   if dissolves(claims, "q_more_accurate") [
     So the Answer Accuracy chart cannot by itself show two pathways: a knockout that only pushed one
     probe toward “wrong” would separate the groups too. A real gap is not excluded, since the
