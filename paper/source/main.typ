@@ -96,8 +96,8 @@ the other, and is otherwise _inconclusive_.
 
 A result speaks only of the model that it names, and small models may not behave as the published
 ones do. Our choices may differ from the authors', so a claim that fails here fails under this
-method. Intervals treat the cross-fitted probes as fixed, and are not corrected for the number of
-claims. The grader errs, and its false matches weigh most where a model is rarely right. The local
+method. Intervals treat the cross-fitted probes as fixed, so they may be too narrow, and they are
+not corrected for the number of claims. The grader errs, and its false matches weigh most where a model is rarely right. The local
 judge was checked on refusals and not on harm. Our prompts, rubric and everyday requests are
 model-written.
 

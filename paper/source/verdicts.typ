@@ -24,7 +24,7 @@
   set par(justify: false)
   figure(
     table(
-      columns: 1 + pieces.len(),
+      columns: (auto,) + (1fr,) * pieces.len(),
       stroke: none,
       inset: (x: 4pt, y: 2.6pt),
       align: (x, _) => if x == 0 { start + bottom } else { center + bottom },
