@@ -4,16 +4,16 @@
 #import "data.typ": *
 
 // The claims as they were published. The others are our controls.
-#let wording = (
-  exact_beats_random: [the exact knockout moves the probe more than a random one],
-  delta_p_deepens: [the knockout's effect deepens in later layers],
-  q_more_accurate: [Q-Anchored answers are more accurate],
-  q_more_popular: [Q-Anchored subjects are more popular],
-  patching_flips_q_more: [patching the exact tokens flips Q-Anchored samples more],
-  removal_moves_q_more: [removing the question moves Q-Anchored samples more],
-  q_abstains_less: [the model abstains less on Q-Anchored questions],
-  group_is_predictable: [clean activations predict the group],
-  mixture_beats_probe: [Mixture-of-Probes beats the probe],
+#let published-claims = (
+  "exact_beats_random",
+  "delta_p_deepens",
+  "q_more_accurate",
+  "q_more_popular",
+  "patching_flips_q_more",
+  "removal_moves_q_more",
+  "q_abstains_less",
+  "group_is_predictable",
+  "mixture_beats_probe",
 )
 
 #let numbers(rows, column) = rows.map(row => row.at(column)).filter(cell => cell != "").map(float)
@@ -33,10 +33,11 @@
 // The published claims that were judged, by whether they hold in all pairs, some or none.
 #let standing(claims) = {
   let sorted = (all: (), some: (), never: ())
-  for name in wording.keys() {
+  for name in published-claims {
     let rows = judged(claims, name)
     if rows == () { continue }
-    let kind = if held(rows) == rows.len() { "all" } else if held(rows) > 0 { "some" } else { "never" }
+    let n = held(rows)
+    let kind = if n == rows.len() { "all" } else if n > 0 { "some" } else { "never" }
     sorted.at(kind).push(name)
   }
   sorted
@@ -53,13 +54,14 @@
   let (all, some, never) = standing(claims)
   [
     In the #raw(profile) profile's #overview(profile).pieces.len() pairs of model and data set, we
-    judge #(all + some + never).len() published claims about the pathways: #count(all.len()) #if all.len() == 1 [holds] else [hold] wherever
-    they are tested, #count(some.len()) in part, and #count(never.len()) nowhere.
+    judge #(all + some + never).len() published claims about the pathways: #count(all.len())
+    #if all.len() == 1 [holds] else [hold] wherever they are tested, #count(some.len()) in part,
+    and #count(never.len()) nowhere.
   ]
   if dissolves(claims, "q_more_accurate") [
     The accuracy gap between the groups holds in #held-in(judged(claims, "q_more_accurate")) pairs,
-    but in #count(held(judged(claims, "q_more_accurate_within_verdict"))) once the probe's own verdict is
-    held fixed.
+    but in #count(held(judged(claims, "q_more_accurate_within_verdict"))) once the probe's own
+    verdict is held fixed.
   ]
 }
 
@@ -70,7 +72,7 @@
     let failed = where(rows, verdict: "fails").map(row => {
       [#row.model on #first(of(pieces, row)).label]
     })
-    [#wording.at(name) (#held-in(rows)#if failed != () [, and it fails for #listed(failed)])]
+    [#statements.at(name) (#held-in(rows)#if failed != () [, and it fails for #listed(failed)])]
   }
   let paragraph(title, lead, names) = if names != () {
     parbreak()
@@ -133,28 +135,29 @@
       depends on the question. Both interventions are close relatives of the knockout, though, and
       no independent sign of a second mechanism.
     ]
-    Over all samples, patching the exact tokens opens a gap of #points(judged(claims, names.first())) points, and
-    patching _other_ tokens one of #points(other), which lies above zero in #out-of(above(other), other)
-    pairs.
+    Over all samples, patching the exact tokens opens a gap of
+    #points(judged(claims, names.first())) points, and patching _other_ tokens one of
+    #points(other), which lies above zero in #out-of(above(other), other) pairs.
     #if above(other) > 0 [There, the dependence is not on the exact tokens alone.]
   ]
 }
 
-#let detectors(detection, controls) = {
+#let detectors(detection, controls, pieces) = {
   let auc(rows) = span(numbers(rows, "value"), digits: 2)
   let gain(method) = where(detection, method: method, metric: "gain")
   let least = gain("logits_min")
   let shuffled = where(controls, metric: "shuffled_auc")
-  let theirs = where(published, table: "detection", method: "mixture").map(row => {
+  let their-rows = where(published, table: "detection", method: "mixture")
+  let theirs = their-rows.map(row => {
     float(row.value) - float(first(where(of(published, row), method: "probe")).value)
   })
   if detection != () [
     The probe's AUC is #auc(where(detection, method: "probe", metric: "auc")).
     Mixture-of-Probes changes it by #span(numbers(gain("mixture"), "value"), digits: 3), where the
-    published gains, on larger models, are #span(theirs, digits: 3). Logits-min, which needs no
-    training, beats the probe in #out-of(above(least), least) pairs and
-    loses in #count(below(least)). Our probes and experts are fitted on small samples, which
-    may cost them more than it does the published ones.
+    published gains are #span(theirs, digits: 3), for #listed(their-rows.map(r => r.model).dedup()).
+    Logits-min, which needs no training, beats the probe in #out-of(above(least), least) pairs and
+    loses in #count(below(least)). Our probes and experts are fitted on at most
+    #calc.max(..pieces.map(piece => piece.samples)) samples, and might gain from more.
   ]
   if shuffled != () [
     On shuffled labels the probe's AUC is #auc(shuffled), and its interval excludes chance in
@@ -169,6 +172,6 @@
     replication(claims, pieces),
     accuracy(claims, controls, pieces),
     interventions(claims, controls),
-    detectors(detection, controls),
+    detectors(detection, controls, pieces),
   ).join(parbreak())
 }

@@ -10,7 +10,6 @@
 #set text(10pt, lang: "en", region: "gb")
 #set par(justify: true)
 #set heading(numbering: "1.1")
-#set terms(separator: [: ])
 #show figure: set block(above: 1.3em, below: 1.3em)
 #show figure.caption: set text(9pt)
 #show figure.where(kind: table): set figure.caption(position: top)
@@ -39,8 +38,8 @@
 Luo et al. (arXiv:2601.07422) train a linear probe on each layer to tell whether a model's
 closed-book answer is right. For the probe at layer $k$, they then stop later positions from
 attending to the question's _exact tokens_, its subject and property, in layers up to $k$. A sample
-whose verdict flips is _Q-Anchored_: the signal came from the question. Otherwise it is
-_A-Anchored_. We report
+whose verdict flips is _Q-Anchored_ (Q): the signal came from the question. Otherwise it is
+_A-Anchored_ (A). We report
 $ Delta P = 100 (p_"after" - p_"before"), $
 where $p$ is the probability of the class that the probe first predicted, and _Answer Accuracy_, the
 share of right answers in each group. Layer $k$ depends only on layers up to $k$, so one pass with
@@ -97,9 +96,9 @@ the other, and is otherwise _inconclusive_.
 A result speaks only of the model that it names, and small models may not behave as the published
 ones do. Our choices may differ from the authors', so a claim that fails here fails under this
 method. Intervals treat the cross-fitted probes as fixed, so they may be too narrow, and they are
-not corrected for the number of claims. The grader errs, and its false matches weigh most where a model is rarely right. The local
-judge was checked on refusals and not on harm. Our prompts, rubric and everyday requests are
-model-written.
+not corrected for the number of claims. The grader errs, and its false matches weigh most where a
+model is rarely right. The local judge was checked on refusals and not on harm. Our prompts, rubric
+and everyday requests are model-written.
 
 = Credits
 
