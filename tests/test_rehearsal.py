@@ -13,6 +13,7 @@ import subprocess
 import sys
 from pathlib import Path
 from types import SimpleNamespace
+from unittest import mock
 
 import dvc.stage.run
 import pytest
@@ -33,7 +34,7 @@ from support import (
     serving,
 )
 
-from depthprobe import params, storage
+from depthprobe import DepthprobeError, params, storage
 
 KINDS = {
     "mistral-7b-v0_1": ("mistral-window", 0),
@@ -266,6 +267,26 @@ def test_a_spot_check_tells_other_weights_and_other_data(world, copy, tmp_path, 
 
     replace("params.yaml", "tiny-llama-3_2-1b", "tiny-ouro-1_4b")
     assert [status for status, _ in statuses()].count("different") == 2
+
+
+def test_a_spot_check_tries_an_absent_source_once_and_refuses_damaged_digests(copy, monkeypatch):
+    from depthprobe.artifact import spot
+
+    def check():
+        loaded = params.load()
+        return list(spot.spot_check(loaded, [loaded.profile], Path(), 8, 0))
+
+    pieces = params.load().profile.pieces()
+    for source, tries in [("load_rows", 1), ("Checkpoint", len(pieces))]:
+        absent = mock.Mock(side_effect=DepthprobeError("absent"))
+        with monkeypatch.context() as patch:
+            patch.setattr(spot, source, absent)
+            assert [(f.status, f.detail) for f in check()] == [("not checked", "absent")] * 4
+        assert absent.call_count == tries
+
+    replace(pieces[0].digests, "id,", "other,")
+    with pytest.raises(DepthprobeError, match="no column 'id'"):
+        check()
 
 
 def test_the_preflight_lists_all_that_is_missing(clone, monkeypatch):

@@ -1,18 +1,18 @@
 """Recomputes a few samples from the models, and compares them with their committed digests."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import groupby, zip_longest
 from pathlib import Path
+from typing import TypeVar
 
 from depthprobe import storage
 from depthprobe.artifact import changes
 from depthprobe.artifact.findings import OTHER_DATA, Finding, Status
 from depthprobe.draws import keyed_rng
 from depthprobe.errors import DepthprobeError
-from depthprobe.layout import Piece
 from depthprobe.machine import Machine
 from depthprobe.models.checkpoint import Checkpoint
 from depthprobe.models.runner import Runner
@@ -23,6 +23,8 @@ from depthprobe.pathways.digests import DIGEST_COLUMNS, digest_rows
 from depthprobe.pathways.interventions import knockouts
 from depthprobe.questions.question import Question, in_sampling_order
 from depthprobe.questions.sources import load_rows, set_digest
+
+_Found = TypeVar("_Found")
 
 
 @dataclass(frozen=True)
@@ -38,23 +40,27 @@ def spot_check(
 ) -> Iterator[Finding]:
     """`size` samples in all, dealt evenly over the pieces whose data and weights are at hand."""
     machine, decks = Machine.from_environment(), []
-    fetch_once = cache(lambda model: Checkpoint(params.models[model]).fetch_weights())
+    load = _once(lambda key, subset: load_rows(key, params.datasets[key], machine, subset))
+    fetch = _once(lambda model: Checkpoint(params.models[model]).fetch_weights())
     for profile in profiles:
         for piece in profile.pieces():
             name = f"{profile.name}/{piece.name}"
             if not (reference / piece.digests).exists():
                 continue
-            try:
-                questions = _questions(params, profile, piece, machine)
-                deck = _deck(name, piece, questions, reference, seed)
-                if set_digest(questions) != storage.read_json(reference / piece.summary)["digest"]:
-                    shared = f"They hold the questions of {len(deck)} of its samples."
-                    yield Finding(Status.DIFFERENT, name, f"{OTHER_DATA}\n{shared}")
-                if deck:
-                    fetch_once(piece.model)
-                    decks.append(deck)
-            except (DepthprobeError, OSError) as error:
-                yield Finding(Status.NOT_CHECKED, name, str(error))
+            committed = storage.read_table(reference / piece.digests, DIGEST_COLUMNS)
+            rows = load(piece.dataset, profile.subset(piece.dataset))
+            if isinstance(rows, Exception):
+                yield Finding(Status.NOT_CHECKED, name, str(rows))
+                continue
+            questions = in_sampling_order(rows)
+            deck = _deck(name, piece.model, questions, committed, seed)
+            if set_digest(questions) != storage.read_json(reference / piece.summary)["digest"]:
+                shared = f"They hold the questions of {len(deck)} of its samples."
+                yield Finding(Status.DIFFERENT, name, f"{OTHER_DATA}\n{shared}")
+            if deck and isinstance(weights := fetch(piece.model), Exception):
+                yield Finding(Status.NOT_CHECKED, name, str(weights))
+            else:
+                decks.append(deck)
     dealt = [target for hand in zip_longest(*decks) for target in hand if target][:size]
     for model, group in groupby(sorted(dealt, key=lambda t: t.model), lambda t: t.model):
         spec, targets = params.models[model], list(group)
@@ -63,19 +69,26 @@ def spot_check(
             yield from _recompute(runner, params, targets)
 
 
-def _questions(params: Params, profile: Profile, piece: Piece, machine: Machine) -> list[Question]:
-    key = piece.dataset
-    return in_sampling_order(load_rows(key, params.datasets[key], machine, profile.subset(key)))
+def _once(obtain: Callable[..., _Found]) -> Callable[..., _Found | Exception]:
+    """Pieces share models and data sets. Each is tried once, and gives its value or its fault."""
+
+    @cache
+    def attempt(*key: Hashable) -> _Found | Exception:
+        try:
+            return obtain(*key)
+        except (DepthprobeError, OSError) as error:
+            return error
+
+    return attempt
 
 
 def _deck(
-    name: str, piece: Piece, questions: list[Question], reference: Path, seed: int
+    name: str, model: str, questions: list[Question], rows: list[dict[str, str]], seed: int
 ) -> list[_Target]:
     """The committed samples, shuffled. A copy of the data that differs may still hold most."""
     by_id = {question.id(): question for question in questions}
-    rows = storage.read_table(reference / piece.digests, DIGEST_COLUMNS)
     drawn = [rows[at] for at in keyed_rng(seed, "spot", name).permutation(len(rows))]
-    return [_Target(piece.model, name, by_id[r["id"]], r) for r in drawn if r["id"] in by_id]
+    return [_Target(model, name, by_id[r["id"]], r) for r in drawn if r["id"] in by_id]
 
 
 def _recompute(runner: Runner, params: Params, targets: list[_Target]) -> Iterator[Finding]:
