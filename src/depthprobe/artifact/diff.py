@@ -1,7 +1,9 @@
 """How the figures, the numbers and the parameters differ from a git revision."""
 
 import io
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -55,8 +57,8 @@ def diff(revision: str) -> Diff:
         joined = [f for f in changed if f.suffix == ".csv" and f.parent.parent == RESULTS]
         tables = {f.as_posix(): rows for f in joined if (rows := changes.row_changes(old / f, f))}
         pictures = [f for f in changed if f.suffix == ".png" and f.is_relative_to(FIGURES)]
-        min_group = params.load().charts.min_group if pictures else 0
-        figures = [_figure(old, file, _plotted(file, tables, min_group)) for file in pictures]
+        min_group = cache(lambda: params.load().charts.min_group)
+        figures = [_figure(old, file, tables, min_group) for file in pictures]
         before = _parameters(old / PARAMS) if (old / PARAMS).exists() else {}
     verdicts = [
         (Path(name).parent.name, row)
@@ -85,12 +87,14 @@ def _parameters(path: Path) -> storage.Row:
     return {key: value for key, value in read.items() if key not in ("profile", "anchors")}
 
 
-def _figure(old: Path, file: Path, values: list[RowChange]) -> FigureChange:
+def _figure(
+    old: Path, file: Path, tables: dict[str, list[RowChange]], min_group: Callable[[], int]
+) -> FigureChange:
     sides = {"before": _content(old / file), "after": _content(file)}
     pictures = {side: content for side, content in sides.items() if content is not None}
     if len(pictures) == 1:
         return FigureChange(file.as_posix(), "added" if file.exists() else "removed", pictures, [])
-    mask = changes.changed_pixels(old / file, file)
+    mask, values = changes.changed_pixels(old / file, file), _plotted(file, tables, min_group)
     if not mask.any():
         return FigureChange(file.as_posix(), "a new encoding of the same picture", {}, values)
     pictures["changes"] = _highlight(changes.read_picture(file), mask)
@@ -99,7 +103,9 @@ def _figure(old: Path, file: Path, values: list[RowChange]) -> FigureChange:
     )
 
 
-def _plotted(file: Path, tables: dict[str, list[RowChange]], min_group: int) -> list[RowChange]:
+def _plotted(
+    file: Path, tables: dict[str, list[RowChange]], min_group: Callable[[], int]
+) -> list[RowChange]:
     results = RESULTS / file.parent.name
     chart = next((chart for chart in _SOURCES if file.stem.endswith(f"_{chart}")), None)
     if not chart or not (results / "overview.json").exists():
@@ -107,7 +113,7 @@ def _plotted(file: Path, tables: dict[str, list[RowChange]], min_group: int) -> 
     overview, (table, metrics) = storage.read_json(results / "overview.json"), _SOURCES[chart]
     described = overview["pieces"] + (overview["sweep"] or {}).get("models", [])
     elsewhere = {d["model"] for d in described if f"{d['family']}_{chart}" != file.stem}
-    fewest = min_group if chart in LAYER_CHARTS else 0
+    fewest = min_group() if chart in LAYER_CHARTS else 0
     return [
         row
         for row in tables.get((results / f"{table}.csv").as_posix(), [])
