@@ -40,7 +40,9 @@ def spot_check(
 ) -> Iterator[Finding]:
     """`size` samples in all, dealt evenly over the pieces whose data and weights are at hand."""
     machine, decks = Machine.from_environment(), []
-    load = _once(lambda key, subset: load_rows(key, params.datasets[key], machine, subset))
+    load = _once(
+        lambda key, subset: in_sampling_order(load_rows(key, params.datasets[key], machine, subset))
+    )
     fetch = _once(lambda model: Checkpoint(params.models[model]).fetch_weights())
     for profile in profiles:
         for piece in profile.pieces():
@@ -48,11 +50,10 @@ def spot_check(
             if not (reference / piece.digests).exists():
                 continue
             committed = storage.read_table(reference / piece.digests, DIGEST_COLUMNS)
-            rows = load(piece.dataset, profile.subset(piece.dataset))
-            if isinstance(rows, Exception):
-                yield Finding(Status.NOT_CHECKED, name, str(rows))
+            questions = load(piece.dataset, profile.subset(piece.dataset))
+            if isinstance(questions, Exception):
+                yield Finding(Status.NOT_CHECKED, name, str(questions))
                 continue
-            questions = in_sampling_order(rows)
             deck = _deck(name, piece.model, questions, committed, seed)
             if set_digest(questions) != storage.read_json(reference / piece.summary)["digest"]:
                 shared = f"They hold the questions of {len(deck)} of its samples."
