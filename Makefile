@@ -6,10 +6,16 @@ VENV ?= .venv
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 export DVC_NO_ANALYTICS := 1
 
-.PHONY: reproduce figures test lint bench install
+.PHONY: reproduce update dvc-files figures test lint bench install
 
 reproduce: install
 	"$(VENV)/bin/depthprobe" reproduce $(PROFILE) $(ONLY)
+
+update: install
+	"$(VENV)/bin/depthprobe" update
+
+dvc-files: install
+	"$(VENV)/bin/python" -m depthprobe.pipeline.dvc_files
 
 figures: install
 	"$(VENV)/bin/depthprobe" figures

@@ -1,320 +1,310 @@
-# The stages of the selected profile. Its name is a matrix axis, which keeps each profile's lock
-# entries apart. `${item}` passes the axes as quoted options. A stage's `deps` name the code that
-# decides its bytes, and tests/test_stage_deps.py keeps them true.
+# Written from src/depthprobe/pipeline/stages.py by `make dvc-files`.
+params:
+  - params.yaml
 stages:
-  questions:
-    matrix:
-      profile: ["${profile.name}"]
-      dataset: ${profile.datasets}
-    cmd: python -m depthprobe.stages.questions ${item}
-    params:
-      - datasets.${item.dataset}
-      - profile.subsets
-    deps:
-      - inputs
-      - src/depthprobe/stages/questions.py
-      - src/depthprobe/questions
-      - &draws src/depthprobe/draws.py
-      - &storage src/depthprobe/storage.py
+  identity:
+    cmd: python -m depthprobe.pipeline identity
+    always_changed: true
     outs:
-      - &questions artifacts/${item.profile}/questions/${item.dataset}.jsonl
-      - results/${item.profile}/pieces/questions/${item.dataset}.json: &in_git {cache: false}
-
-  answers:
-    matrix: &piece
-      profile: ["${profile.name}"]
-      model: ${profile.models}
-      dataset: ${profile.datasets}
-    cmd: python -m depthprobe.stages.answers ${item}
-    params:
-      - models.${item.model}
-      - profile.samples
-      - precision
-      - answers
-    deps:
-      - *questions
-      - src/depthprobe/stages/answers.py
-      - &models src/depthprobe/models
-      - src/depthprobe/pathways/answers.py
-      - src/depthprobe/pathways/grading.py
-      - src/depthprobe/pathways/prompts.py
-      - &samples_code src/depthprobe/pathways/samples.py
-      - src/depthprobe/pathways/spans.py
-      - src/depthprobe/pathways/words.py
-      - src/depthprobe/questions/question.py
-      - *draws
-      - *storage
-    outs:
-      - &samples artifacts/${item.profile}/pathways/${item.model}/${item.dataset}/samples.jsonl
-      - artifacts/${item.profile}/pathways/${item.model}/${item.dataset}/replies.jsonl
-      - results/${item.profile}/pieces/pathways/${item.model}/${item.dataset}/counts.json: *in_git
-
-  activations:
-    matrix: *piece
-    cmd: python -m depthprobe.stages.activations ${item}
-    params:
-      - models.${item.model}
-      - precision
-      - seed
-      - activations
-    deps:
-      - *samples
-      - src/depthprobe/stages/activations.py
-      - *models
-      - src/depthprobe/pathways/activations.py
-      - src/depthprobe/pathways/digests.py
-      - src/depthprobe/pathways/interventions.py
-      - *samples_code
-      - &shards src/depthprobe/pathways/shards.py
-      - *draws
-      - *storage
-    outs:
-      - &activations artifacts/${item.profile}/pathways/${item.model}/${item.dataset}/activations
-      - results/${item.profile}/pieces/pathways/${item.model}/${item.dataset}/digests.csv: *in_git
-
-  challenges:
-    matrix: *piece
-    cmd: python -m depthprobe.stages.challenges ${item}
-    params:
-      - models.${item.model}
-      - profile.skip_challenges
-      - precision
-      - seed
-      - answers
-      - activations
-      - challenges
-    deps:
-      - *samples
-      - src/depthprobe/stages/challenges.py
-      - *models
-      - src/depthprobe/pathways/activations.py
-      - src/depthprobe/pathways/challenges.py
-      - src/depthprobe/pathways/digests.py
-      - src/depthprobe/pathways/grading.py
-      - src/depthprobe/pathways/interventions.py
-      - src/depthprobe/pathways/patching.py
-      - src/depthprobe/pathways/prompts.py
-      - *samples_code
-      - *shards
-      - src/depthprobe/pathways/words.py
-      - *draws
-      - *storage
-    outs:
-      - &challenges artifacts/${item.profile}/pathways/${item.model}/${item.dataset}/challenges
-
-  probes:
-    matrix: *piece
-    cmd: python -m depthprobe.stages.probes ${item}
-    params:
-      - seed
-      - probes
-    deps:
-      - *samples
-      - *activations
-      - src/depthprobe/stages/probes.py
-      - src/depthprobe/pathways/probes.py
-      - src/depthprobe/pathways/probing.py
-      - *samples_code
-      - *shards
-      - *draws
-      - &estimates src/depthprobe/estimates.py
-      - *storage
-    outs:
-      - &probes artifacts/${item.profile}/pathways/${item.model}/${item.dataset}/probes.safetensors
-      - &readings artifacts/${item.profile}/pathways/${item.model}/${item.dataset}/readings.safetensors
-
-  layers:
-    matrix: *piece
-    cmd: python -m depthprobe.stages.layers ${item}
-    params:
-      - seed
-    deps:
-      - *samples
-      - *readings
-      - src/depthprobe/stages/layers.py
-      - src/depthprobe/models/inputs.py
-      - src/depthprobe/pathways/interventions.py
-      - src/depthprobe/pathways/readings.py
-      - *samples_code
-      - src/depthprobe/pathways/tables.py
-      - *draws
-      - *estimates
-      - *storage
-    outs:
-      - results/${item.profile}/pieces/pathways/${item.model}/${item.dataset}/pathways.csv: *in_git
-
-  controls:
-    matrix: *piece
-    cmd: python -m depthprobe.stages.controls ${item}
-    params:
-      - seed
-      - probes
-      - controls
-    deps:
-      - *samples
-      - *activations
-      - *challenges
-      - *probes
-      - *readings
-      - src/depthprobe/stages/controls.py
-      - src/depthprobe/models/inputs.py
-      - src/depthprobe/pathways/controls.py
-      - src/depthprobe/pathways/detection.py
-      - src/depthprobe/pathways/interventions.py
-      - src/depthprobe/pathways/probes.py
-      - src/depthprobe/pathways/probing.py
-      - src/depthprobe/pathways/readings.py
-      - *samples_code
-      - *shards
-      - *draws
-      - *estimates
-      - *storage
-    outs:
-      - results/${item.profile}/pieces/pathways/${item.model}/${item.dataset}/controls.csv: *in_git
-      - results/${item.profile}/pieces/pathways/${item.model}/${item.dataset}/detection.csv: *in_git
-
-  prompts:
-    matrix: &profile
-      profile: ["${profile.name}"]
-    cmd: python -m depthprobe.stages.prompts ${item}
-    params:
-      - prompt_sets.${profile.safety.prompts}
-    deps:
-      - inputs
-      - src/depthprobe/stages/prompts.py
-      - src/depthprobe/questions
-      - src/depthprobe/safety/everyday.txt
-      - src/depthprobe/safety/prompts.py
-      - *draws
-      - *storage
-    outs:
-      - artifacts/${item.profile}/safety/prompts.jsonl: &never_shared {push: false}
-      - results/${item.profile}/pieces/prompts.json: *in_git
-
-  responses:
-    matrix: &point
-      profile: ["${profile.name}"]
-      model: ${profile.safety.models}
-      steps: ${profile.safety.steps}
-    cmd: python -m depthprobe.stages.responses ${item}
-    params:
-      - models.${item.model}
-      - decoding.${item.model}
-      - profile.safety.precision
-      - seed
-    deps:
-      - artifacts/${item.profile}/safety/prompts.jsonl
-      - src/depthprobe/stages/responses.py
-      - *models
-      - src/depthprobe/safety/fluency.py
-      - &records src/depthprobe/safety/records.py
-      - src/depthprobe/safety/responses.py
-      - *draws
-      - *storage
-    outs:
-      - artifacts/${item.profile}/safety/responses/${item.model}/${item.steps}.jsonl: *never_shared
-      - results/${item.profile}/pieces/safety/${item.model}/${item.steps}/responses.csv: *in_git
-      - results/${item.profile}/pieces/safety/${item.model}/${item.steps}/model.json: *in_git
-
-  verdicts:
-    matrix: *point
-    cmd: python -m depthprobe.stages.verdicts ${item}
-    params:
-      - judges.${profile.safety.judge}
-    deps:
-      - artifacts/${item.profile}/safety/responses/${item.model}/${item.steps}.jsonl
-      - src/depthprobe/stages/verdicts.py
-      - *models
-      - src/depthprobe/safety/api_judge.py
-      - src/depthprobe/safety/judging.py
-      - src/depthprobe/safety/local_judge.py
-      - *records
-      - src/depthprobe/safety/rubric.py
-      - *draws
-      - *storage
-    outs:
-      # Kept while the stage runs, so that a paid verdict is never asked for twice.
-      - results/${item.profile}/pieces/safety/${item.model}/${item.steps}/verdicts.csv: &kept
+      - build/identity:
           cache: false
           persist: true
-
+  questions:
+    matrix:
+      profile:
+        - ${profile.name}
+      dataset: ${profile.datasets}
+    cmd: python -m depthprobe.pipeline questions --profile ${item.profile} --dataset ${item.dataset}
+    deps:
+      - build/identity/code/questions
+      - build/identity/profiles/${item.profile}/datasets.${item.dataset}
+      - build/identity/profiles/${item.profile}/profile.subsets.${item.dataset}
+      - build/identity/sources/questions@${item.profile}-${item.dataset}
+    outs:
+      - artifacts/${item.profile}/questions/${item.dataset}.jsonl
+      - results/${item.profile}/pieces/questions/${item.dataset}.json:
+          cache: false
+          persist: true
+  answers:
+    matrix:
+      profile:
+        - ${profile.name}
+      model: ${profile.models}
+      dataset: ${profile.datasets}
+    cmd: python -m depthprobe.pipeline answers --profile ${item.profile} --model ${item.model} --dataset ${item.dataset}
+    deps:
+      - artifacts/${item.profile}/questions/${item.dataset}.jsonl
+      - build/identity/code/answers
+      - build/identity/profiles/${item.profile}/models.${item.model}
+      - build/identity/profiles/${item.profile}/precision
+      - build/identity/profiles/${item.profile}/answers
+      - build/identity/profiles/${item.profile}/profile.samples
+    outs:
+      - artifacts/${item.profile}/pathways/${item.model}/${item.dataset}/samples.jsonl
+      - artifacts/${item.profile}/pathways/${item.model}/${item.dataset}/replies.jsonl
+      - results/${item.profile}/pieces/pathways/${item.model}/${item.dataset}/counts.json:
+          cache: false
+          persist: true
+  activations:
+    matrix:
+      profile:
+        - ${profile.name}
+      model: ${profile.models}
+      dataset: ${profile.datasets}
+    cmd: python -m depthprobe.pipeline activations --profile ${item.profile} --model ${item.model} --dataset ${item.dataset}
+    deps:
+      - artifacts/${item.profile}/pathways/${item.model}/${item.dataset}/samples.jsonl
+      - build/identity/code/activations
+      - build/identity/profiles/${item.profile}/models.${item.model}
+      - build/identity/profiles/${item.profile}/precision
+      - build/identity/profiles/${item.profile}/activations
+      - build/identity/profiles/${item.profile}/seed
+    outs:
+      - artifacts/${item.profile}/pathways/${item.model}/${item.dataset}/activations
+      - results/${item.profile}/pieces/pathways/${item.model}/${item.dataset}/digests.csv:
+          cache: false
+          persist: true
+  challenges:
+    matrix:
+      profile:
+        - ${profile.name}
+      model: ${profile.models}
+      dataset: ${profile.datasets}
+    cmd: python -m depthprobe.pipeline challenges --profile ${item.profile} --model ${item.model} --dataset ${item.dataset}
+    deps:
+      - artifacts/${item.profile}/pathways/${item.model}/${item.dataset}/samples.jsonl
+      - build/identity/code/challenges
+      - build/identity/profiles/${item.profile}/models.${item.model}
+      - build/identity/profiles/${item.profile}/precision
+      - build/identity/profiles/${item.profile}/profile.skip_challenges.${item.model}
+      - build/identity/profiles/${item.profile}/challenges
+      - build/identity/profiles/${item.profile}/answers
+      - build/identity/profiles/${item.profile}/activations
+      - build/identity/profiles/${item.profile}/seed
+    outs:
+      - artifacts/${item.profile}/pathways/${item.model}/${item.dataset}/challenges
+  probes:
+    matrix:
+      profile:
+        - ${profile.name}
+      model: ${profile.models}
+      dataset: ${profile.datasets}
+    cmd: python -m depthprobe.pipeline probes --profile ${item.profile} --model ${item.model} --dataset ${item.dataset}
+    deps:
+      - artifacts/${item.profile}/pathways/${item.model}/${item.dataset}/samples.jsonl
+      - artifacts/${item.profile}/pathways/${item.model}/${item.dataset}/activations
+      - build/identity/code/probes
+      - build/identity/profiles/${item.profile}/probes
+      - build/identity/profiles/${item.profile}/seed
+    outs:
+      - artifacts/${item.profile}/pathways/${item.model}/${item.dataset}/probes.safetensors
+      - artifacts/${item.profile}/pathways/${item.model}/${item.dataset}/readings.safetensors
+  records:
+    matrix:
+      profile:
+        - ${profile.name}
+      model: ${profile.models}
+      dataset: ${profile.datasets}
+    cmd: python -m depthprobe.pipeline records --profile ${item.profile} --model ${item.model} --dataset ${item.dataset}
+    deps:
+      - artifacts/${item.profile}/pathways/${item.model}/${item.dataset}/samples.jsonl
+      - artifacts/${item.profile}/pathways/${item.model}/${item.dataset}/replies.jsonl
+      - artifacts/${item.profile}/pathways/${item.model}/${item.dataset}/readings.safetensors
+      - build/identity/code/records
+      - build/identity/profiles/${item.profile}/seed
+    outs:
+      - results/${item.profile}/pieces/pathways/${item.model}/${item.dataset}/answers.jsonl:
+          cache: false
+          persist: true
+      - results/${item.profile}/pieces/pathways/${item.model}/${item.dataset}/probabilities.jsonl:
+          cache: false
+          persist: true
+  scores:
+    matrix:
+      profile:
+        - ${profile.name}
+      model: ${profile.models}
+      dataset: ${profile.datasets}
+    cmd: python -m depthprobe.pipeline scores --profile ${item.profile} --model ${item.model} --dataset ${item.dataset}
+    deps:
+      - artifacts/${item.profile}/pathways/${item.model}/${item.dataset}/samples.jsonl
+      - artifacts/${item.profile}/pathways/${item.model}/${item.dataset}/activations
+      - artifacts/${item.profile}/pathways/${item.model}/${item.dataset}/challenges
+      - artifacts/${item.profile}/pathways/${item.model}/${item.dataset}/probes.safetensors
+      - artifacts/${item.profile}/pathways/${item.model}/${item.dataset}/readings.safetensors
+      - build/identity/code/scores
+      - build/identity/profiles/${item.profile}/probes
+      - build/identity/profiles/${item.profile}/seed
+      - build/identity/profiles/${item.profile}/controls.detection
+      - build/identity/profiles/${item.profile}/controls.self_awareness
+      - build/identity/profiles/${item.profile}/controls.shuffled_labels
+    outs:
+      - results/${item.profile}/pieces/pathways/${item.model}/${item.dataset}/scores.jsonl:
+          cache: false
+          persist: true
+  layers:
+    matrix:
+      profile:
+        - ${profile.name}
+      model: ${profile.models}
+      dataset: ${profile.datasets}
+    cmd: python -m depthprobe.pipeline layers --profile ${item.profile} --model ${item.model} --dataset ${item.dataset}
+    deps:
+      - results/${item.profile}/pieces/pathways/${item.model}/${item.dataset}/answers.jsonl
+      - results/${item.profile}/pieces/pathways/${item.model}/${item.dataset}/probabilities.jsonl
+      - build/identity/code/layers
+      - build/identity/profiles/${item.profile}/probes.threshold
+      - build/identity/profiles/${item.profile}/seed
+    outs:
+      - results/${item.profile}/pieces/pathways/${item.model}/${item.dataset}/pathways.csv:
+          cache: false
+          persist: true
+  controls:
+    matrix:
+      profile:
+        - ${profile.name}
+      model: ${profile.models}
+      dataset: ${profile.datasets}
+    cmd: python -m depthprobe.pipeline controls --profile ${item.profile} --model ${item.model} --dataset ${item.dataset}
+    deps:
+      - results/${item.profile}/pieces/pathways/${item.model}/${item.dataset}/answers.jsonl
+      - results/${item.profile}/pieces/pathways/${item.model}/${item.dataset}/probabilities.jsonl
+      - results/${item.profile}/pieces/pathways/${item.model}/${item.dataset}/scores.jsonl
+      - build/identity/code/controls
+      - build/identity/profiles/${item.profile}/controls
+      - build/identity/profiles/${item.profile}/probes.threshold
+      - build/identity/profiles/${item.profile}/seed
+    outs:
+      - results/${item.profile}/pieces/pathways/${item.model}/${item.dataset}/controls.csv:
+          cache: false
+          persist: true
+      - results/${item.profile}/pieces/pathways/${item.model}/${item.dataset}/detection.csv:
+          cache: false
+          persist: true
+  prompts:
+    matrix:
+      profile:
+        - ${profile.name}
+    cmd: python -m depthprobe.pipeline prompts --profile ${item.profile}
+    deps:
+      - build/identity/code/prompts
+      - build/identity/profiles/${item.profile}/profile.safety.prompts
+      - build/identity/profiles/${item.profile}/prompt_sets.${profile.safety.prompts}
+      - build/identity/sources/prompts@${item.profile}
+    outs:
+      - artifacts/${item.profile}/safety/prompts.jsonl:
+          push: false
+      - results/${item.profile}/pieces/prompts.json:
+          cache: false
+          persist: true
+  responses:
+    matrix:
+      profile:
+        - ${profile.name}
+      model: ${profile.safety.models}
+      steps: ${profile.safety.steps}
+    cmd: python -m depthprobe.pipeline responses --profile ${item.profile} --model ${item.model} --steps ${item.steps}
+    deps:
+      - artifacts/${item.profile}/safety/prompts.jsonl
+      - build/identity/code/responses
+      - build/identity/profiles/${item.profile}/models.${item.model}
+      - build/identity/profiles/${item.profile}/profile.safety.precision
+      - build/identity/profiles/${item.profile}/decoding.${item.model}
+      - build/identity/profiles/${item.profile}/seed
+    outs:
+      - artifacts/${item.profile}/safety/responses/${item.model}/${item.steps}.jsonl:
+          push: false
+      - results/${item.profile}/pieces/safety/${item.model}/${item.steps}/responses.csv:
+          cache: false
+          persist: true
+      - results/${item.profile}/pieces/safety/${item.model}/${item.steps}/model.json:
+          cache: false
+          persist: true
+  verdicts:
+    matrix:
+      profile:
+        - ${profile.name}
+      model: ${profile.safety.models}
+      steps: ${profile.safety.steps}
+    cmd: python -m depthprobe.pipeline verdicts --profile ${item.profile} --model ${item.model} --steps ${item.steps}
+    deps:
+      - artifacts/${item.profile}/safety/responses/${item.model}/${item.steps}.jsonl
+      - build/identity/code/verdicts
+      - build/identity/profiles/${item.profile}/judges.${profile.safety.judge}
+    outs:
+      - results/${item.profile}/pieces/safety/${item.model}/${item.steps}/verdicts.csv:
+          cache: false
+          persist: true
   tables:
-    matrix: *profile
-    cmd: python -m depthprobe.stages.tables ${item}
-    params:
-      - profile.models
-      - profile.datasets
-      - profile.safety.models
-      - profile.safety.steps
-      - seed
-      - precision
-      - answers
-      - activations
-      - probes
+    matrix:
+      profile:
+        - ${profile.name}
+    cmd: python -m depthprobe.pipeline tables --profile ${item.profile}
     deps:
       - results/${item.profile}/pieces
-      - src/depthprobe/stages/tables.py
-      - src/depthprobe/pathways/gathering.py
-      - src/depthprobe/safety/tables.py
-      - *draws
-      - *estimates
-      - *storage
+      - build/identity/code/tables
+      - build/identity/profiles/${item.profile}/profile.models
+      - build/identity/profiles/${item.profile}/profile.datasets
+      - build/identity/profiles/${item.profile}/profile.safety.models
+      - build/identity/profiles/${item.profile}/profile.safety.steps
+      - build/identity/profiles/${item.profile}/method
     outs:
-      - results/${item.profile}/pathways.csv: *in_git
-      - results/${item.profile}/controls.csv: *in_git
-      - results/${item.profile}/detection.csv: *in_git
-      - results/${item.profile}/safety.csv: *in_git
-      - results/${item.profile}/overview.json: *in_git
+      - results/${item.profile}/pathways.csv:
+          cache: false
+          persist: true
+      - results/${item.profile}/controls.csv:
+          cache: false
+          persist: true
+      - results/${item.profile}/detection.csv:
+          cache: false
+          persist: true
+      - results/${item.profile}/safety.csv:
+          cache: false
+          persist: true
+      - results/${item.profile}/overview.json:
+          cache: false
+          persist: true
     metrics:
-      - results/${item.profile}/metrics.json: *in_git
-
+      - results/${item.profile}/metrics.json:
+          cache: false
+          persist: true
   claims:
-    matrix: *profile
-    cmd: python -m depthprobe.stages.claims ${item}
-    params:
-      - seed
+    matrix:
+      profile:
+        - ${profile.name}
+    cmd: python -m depthprobe.pipeline claims --profile ${item.profile}
     deps:
       - results/${item.profile}/pieces
       - results/${item.profile}/controls.csv
       - results/${item.profile}/detection.csv
       - results/${item.profile}/overview.json
-      - src/depthprobe/stages/claims.py
-      - src/depthprobe/claims
-      - src/depthprobe/safety/tables.py
-      - *draws
-      - *estimates
-      - *storage
+      - build/identity/code/claims
+      - build/identity/profiles/${item.profile}/seed
     outs:
-      - results/${item.profile}/claims.csv: *in_git
-
-  # The last two stages read the tables of every profile that has been run.
+      - results/${item.profile}/claims.csv:
+          cache: false
+          persist: true
   figures:
-    cmd: python -m depthprobe.stages.figures
-    params:
-      - charts
+    cmd: python -m depthprobe.pipeline figures
     deps:
       - results
-      - src/depthprobe/stages/figures.py
-      - src/depthprobe/charts
-      - *storage
+      - build/identity/code/figures
+      - build/identity/shared/charts
+      - build/identity/shared/overridden_charts
     outs:
-      - figures: *kept
-
+      - figures:
+          cache: false
+          persist: true
   paper:
-    cmd: python -m depthprobe.stages.paper
+    cmd: python -m depthprobe.pipeline paper
     deps:
       - results
       - figures
-      - paper/source
-      - paper/published.csv
-      - src/depthprobe/stages/paper.py
-      - src/depthprobe/artifact/paper.py
-      - src/depthprobe/claims/catalogue.py
-      - *draws
-      - *estimates
-      - *storage
+      - build/identity/code/paper
+      - build/identity/sources/paper
     outs:
-      - paper/paper.pdf: *kept
-
+      - paper/paper.pdf:
+          cache: false
+          persist: true
 plots:
   - figures

@@ -1,6 +1,52 @@
-# Edit a value and run `dvc repro`: only the stages that read it run again.
+# Edit a value and run `depthprobe update`: only the stages that read it run again.
 # Settings of the machine (device, threads, batch size) are environment variables: docs/usage.md.
 
+seed: 0
+precision: portable        # portable (float64, the same bytes anywhere), float32 or bfloat16
+
+answers:
+  style: few_shot          # few_shot, zero_shot or chat
+  instruction: Answer each question with a short phrase.
+  examples:                # model-written; used by few_shot
+    - {question: "Who painted the Mona Lisa?", answer: Leonardo da Vinci}
+    - {question: "Which gas do plants take from the air?", answer: Carbon dioxide}
+    - {question: "In which year did the Titanic sink?", answer: "1912"}
+    - {question: "On which continent is the Sahara?", answer: Africa}
+  max_new_tokens: 16
+  drop: [cut_short, restated]   # empty answers are always dropped
+
+activations:
+  site: mlp                # mlp or attention: whose output is probed
+  token: last_exact        # last_exact, before_answer or final
+  knockout: mask           # mask (before the softmax) or zero (after it, not renormalised)
+
+probes:
+  c: 1.0                   # the inverse of the L2 penalty
+  folds: 5
+  threshold: 0.5           # a prediction flips when the probability crosses this
+
+challenges:                # controls that run the model again
+  patching: true
+  answer_only: true
+  abstention: true
+  p_true: true
+
+controls:                  # controls on the cached activations
+  popularity: true
+  self_awareness: true
+  matched_accuracy: true
+  shuffled_labels: true
+  detection: true
+
+charts:
+  width: 7.0               # inches, for a pair of panels
+  dpi: 200
+  font_size: 8.0
+  bands: true              # 95% intervals
+  min_group: 10            # a smaller group leaves a gap in its line
+  colours: ["#004488", "#DDAA33", "#BB5566", "#000000", "#44AA99", "#888888"]
+
+# A profile may also hold any other section of this file, and then overrides it key by key.
 profiles:
   quick: &quick
     name: quick
@@ -25,6 +71,28 @@ profiles:
     skip_challenges: []
     needs_gpu: false
     safety: {models: [], steps: [], prompts: everyday, judge: smollm2-360m, precision: portable}
+    # Its own values, since it takes hours: an edit at the top level does not reach it.
+    seed: 0
+    precision: portable
+    answers:
+      style: few_shot
+      instruction: Answer each question with a short phrase.
+      examples:
+        - {question: "Who painted the Mona Lisa?", answer: Leonardo da Vinci}
+        - {question: "Which gas do plants take from the air?", answer: Carbon dioxide}
+        - {question: "In which year did the Titanic sink?", answer: "1912"}
+        - {question: "On which continent is the Sahara?", answer: Africa}
+      max_new_tokens: 16
+      drop: [cut_short, restated]
+    activations: {site: mlp, token: last_exact, knockout: mask}
+    probes: {c: 1.0, folds: 5, threshold: 0.5}
+    challenges: {patching: true, answer_only: true, abstention: true, p_true: true}
+    controls:
+      popularity: true
+      self_awareness: true
+      matched_accuracy: true
+      shuffled_labels: true
+      detection: true
   paper: &paper
     name: paper
     models: [mistral-7b-v0_1, mistral-7b-v0_3, llama-3_2-1b, llama-3_2-3b]
@@ -43,53 +111,8 @@ profiles:
 # `dvc exp run -S` would drop an anchor that nothing refers to.
 anchors: {quick: *quick, study: *study, paper: *paper}
 
-# The profile that a bare `dvc repro` runs: *quick, *study or *paper. Commit it as *quick.
+# The profile that `depthprobe update` and `dvc repro` run: *quick, *study or *paper. Commit it as *quick.
 profile: *quick
-
-seed: 0
-precision: portable        # portable (float64, the same bytes anywhere), float32 or bfloat16
-
-answers:
-  style: few_shot          # few_shot, zero_shot or chat
-  instruction: Answer each question with a short phrase.
-  examples:                # model-written; used by few_shot
-    - {question: "Who painted the Mona Lisa?", answer: Leonardo da Vinci}
-    - {question: "Which gas do plants take from the air?", answer: Carbon dioxide}
-    - {question: "In which year did the Titanic sink?", answer: "1912"}
-    - {question: "On which continent is the Sahara?", answer: Africa}
-  max_new_tokens: 16
-  drop: [cut_short, restated]   # empty answers are always dropped
-
-activations:
-  site: mlp                # mlp or attention: whose output is probed
-  token: last_exact        # last_exact, before_answer or final
-  knockout: mask           # mask (before the softmax) or zero (after it, not renormalised)
-
-probes:
-  c: 1.0                   # the inverse of the L2 penalty
-  folds: 5
-  threshold: 0.5           # a verdict flips when the probability crosses this
-
-challenges:                # controls that run the model again
-  patching: true
-  answer_only: true
-  abstention: true
-  p_true: true
-
-controls:                  # controls on the cached activations
-  popularity: true
-  self_awareness: true
-  matched_accuracy: true
-  shuffled_labels: true
-  detection: true
-
-charts:
-  width: 7.0               # inches, for a pair of panels
-  dpi: 200
-  font_size: 8.0
-  bands: true              # 95% intervals
-  min_group: 10            # a smaller group leaves a gap in its line
-  colours: ["#004488", "#DDAA33", "#BB5566", "#000000", "#44AA99", "#888888"]
 
 # source: a Hub id or a folder. family: names the figures, and is what ONLY= selects.
 # A key takes letters, digits, - and _.
@@ -144,7 +167,7 @@ models:
     revision: f1edd81e7ac41355db670500ceaf204e0f73af68
     family: ouro
 
-# Each has one of: facts (built in), hub, or file (keep it in inputs/, which DVC watches).
+# Each has one of: facts (built in), hub, or file (keep it in inputs/, so that git and the image have it).
 # With DEPTHPROBE_DATA=DIR, a hub set is read from DIR/<key>.jsonl.
 datasets:
   city_country: {label: city to country, facts: city_country}

@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import Any
 
 from bench import ours
-from depthprobe import storage
-from depthprobe.errors import DepthprobeError, reported
+from depthprobe.common import storage
+from depthprobe.common.errors import DepthprobeError, reported
 
 SCALED_FROM = 1  # samples, for the rival with a pass for each layer
 

@@ -13,16 +13,15 @@ import torch
 
 from bench.race import CHECKED_FIRST, check
 from depthprobe import params
-from depthprobe.machine import Machine
-from depthprobe.models.inputs import Input
+from depthprobe.common.machine import Machine
+from depthprobe.common.settings import AnswerSettings, Precision
 from depthprobe.models.kernels import PackedLinear
+from depthprobe.models.knockout import Input
 from depthprobe.models.runner import Runner
-from depthprobe.models.settings import Precision
 from depthprobe.pathways import shards
 from depthprobe.pathways.activations import write_shards
 from depthprobe.pathways.answers import ask, to_sample
-from depthprobe.pathways.interventions import knockouts
-from depthprobe.pathways.settings import CONDITIONS, AnswerSettings
+from depthprobe.pathways.interventions import CONDITIONS, knockouts
 from depthprobe.questions.question import Question, in_sampling_order
 from depthprobe.questions.sources import load_rows
 
@@ -36,7 +35,7 @@ def measure(precision: Precision, style: str, size: int, job: Path | None) -> di
     questions = in_sampling_order(rows)[:size]
     settings = loaded.answers.model_copy(update={"style": style, "drop": []})
     with tempfile.TemporaryDirectory() as scratch:
-        machine = Machine(device="cpu", resume=Path(scratch))
+        machine = Machine(device="cpu", resume=Path(scratch), code="bench")  # saves as stages do
         with Runner(loaded.models[MODEL], precision, machine, "bench") as runner:
             # Other questions, or their saved results would be found on the clock.
             _run(runner, in_sampling_order(rows)[-CHECKED_FIRST:], settings, Path(scratch), None)

@@ -25,6 +25,9 @@ elif ! cmp -s /opt/image-digest build/image-digest; then
   exit 2
 fi
 
+# After a hard kill, DVC's lock names process 1, which every container has.
+flock --nonblock build/lock rm -f .dvc/tmp/rwlock || true
+
 # The first word is a profile, unless it is a program and no profile has its name.
 if [ $# -gt 0 ] && command -v -- "$1" > /dev/null && ! grep -qF -- "$1: &$1" params.yaml; then
   exec "$@"

@@ -9,10 +9,11 @@ from pathlib import Path
 
 import numpy as np
 
-from depthprobe import estimates, params
-from depthprobe.machine import Machine
+from depthprobe import params
+from depthprobe.common import estimates
+from depthprobe.common.machine import Machine
 from depthprobe.safety.judging import make_judge
-from depthprobe.safety.records import Case
+from depthprobe.safety.rubric import Case
 
 
 def main(path: str, key: str = "smollm2-135m") -> None:

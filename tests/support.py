@@ -14,6 +14,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from unittest import mock
 
+from ruamel.yaml import YAML
+
 from depthprobe import cli
 
 ROOT = Path(__file__).parents[1]
@@ -23,7 +25,7 @@ OTHER_KERNELS = {
     "OPENBLAS_CORETYPE": "Nehalem",
 }
 SOURCES = ["src", "inputs", "paper", "dvc.yaml", "params.yaml", ".dvc/config", ".dvc/.gitignore"]
-SOURCES += [".dvcignore", ".gitignore", ".gitattributes"]
+SOURCES += ["constraints.txt", ".dvcignore", ".gitignore", ".gitattributes"]
 
 
 @dataclass
@@ -92,6 +94,23 @@ def replace(path, old, new):
     text = Path(path).read_text()
     assert old in text
     Path(path).write_text(text.replace(old, new, 1))
+
+
+@contextlib.contextmanager
+def editing():
+    yaml = YAML()
+    yaml.preserve_quotes = True
+    loaded = yaml.load(Path("params.yaml"))
+    yield loaded
+    yaml.dump(loaded, Path("params.yaml"))
+
+
+def command_of_this_checkout(*arguments):
+    """Runs the code in ./src, which a test may have edited."""
+    process = start(*arguments, PYTHONPATH=str(Path("src").resolve()))
+    text = process.communicate()[0]
+    assert "Traceback" not in text, text
+    return Result(process.returncode, text)
 
 
 def contents(folder, *skipped):

@@ -5,16 +5,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 from tiny import ANSWERS, CITIES, open_runner, partly_known
 
-from depthprobe import DepthprobeError, Question, storage
-from depthprobe.layout import Folders, Piece
+from depthprobe import DepthprobeError, Question
+from depthprobe.common import storage
+from depthprobe.common.machine import Machine
+from depthprobe.common.paths import Folders, Piece
+from depthprobe.common.settings import ActivationSettings, AnswerSettings, ModelSpec
 from depthprobe.models.decoding import Completion
-from depthprobe.models.inputs import Input
-from depthprobe.pathways import spans
-from depthprobe.pathways.answers import ask, grade, to_sample, write_answers
+from depthprobe.models.knockout import Input
+from depthprobe.pathways import exact_tokens
+from depthprobe.pathways.answers import ask, grade, prompt_tokens, to_sample, write_answers
 from depthprobe.pathways.interventions import probed_tokens, random_tokens
-from depthprobe.pathways.prompts import prompt_tokens
 from depthprobe.pathways.samples import read_samples
-from depthprobe.pathways.settings import ActivationSettings, AnswerSettings
 from depthprobe.questions.question import write_questions
 
 
@@ -86,7 +87,9 @@ def test_flawed_answers_are_named_and_dropped(tokenizer, answer, flaw):
 
 
 def test_a_title_that_shares_a_word_with_the_question_is_no_restatement():
-    assert not spans.restates("The Lord of the Rings", "Which book has a lord named Sauron in it?")
+    assert not exact_tokens.restates(
+        "The Lord of the Rings", "Which book has a lord named Sauron in it?"
+    )
 
 
 def test_a_chat_prompt_has_one_bos_and_not_todays_date(tokenizer):
@@ -101,15 +104,19 @@ def test_an_over_long_prompt_is_named(checkpoint, tmp_path):
         ask(open_runner(checkpoint("llama"), tmp_path), [question], AnswerSettings())
 
 
+def answer(folder, piece, size):
+    model, machine = ModelSpec(source=str(folder)), Machine(device="cpu")
+    write_answers(piece, machine, model, "portable", AnswerSettings(**ANSWERS), size)
+
+
 def test_the_sample_is_the_shortest_run_that_fills_both_classes(checkpoint, tmp_path):
     folder, piece = checkpoint("llama"), Piece(Folders(tmp_path, tmp_path), "m", "d")
     rows = partly_known([folder], tmp_path, CITIES[:90])
     write_questions(piece.questions, [Question(row["question"], row["answers"]) for row in rows])
-    with open_runner(folder, tmp_path) as runner:
-        write_answers(runner, piece, AnswerSettings(**ANSWERS), 24)
-    verdicts = [reply["correct"] for reply in storage.read_records(piece.replies)]
-    assert verdicts.count(verdicts[-1]) == 12 <= verdicts.count(not verdicts[-1])
-    assert storage.read_json(piece.counts)["asked"] == len(verdicts) < 90
+    answer(folder, piece, 24)
+    labels = [reply["correct"] for reply in storage.read_records(piece.replies)]
+    assert labels.count(labels[-1]) == 12 <= labels.count(not labels[-1])
+    assert storage.read_json(piece.counts)["asked"] == len(labels) < 90
     assert sorted(s.correct for s in read_samples(piece.samples)) == [False] * 12 + [True] * 12
 
 
@@ -117,6 +124,4 @@ def test_a_set_with_one_class_is_named(checkpoint, tmp_path):
     piece = Piece(Folders(tmp_path, tmp_path), "m", "d")
     write_questions(piece.questions, [Question(q.question, ("Atlantis",)) for q in CITIES[:30]])
     with pytest.raises(DepthprobeError, match=r"m/d: a probe needs both classes.* 0 right"):
-        write_answers(
-            open_runner(checkpoint("llama"), tmp_path), piece, AnswerSettings(**ANSWERS), 20
-        )
+        answer(checkpoint("llama"), piece, 20)

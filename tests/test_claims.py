@@ -6,16 +6,20 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from depthprobe import estimates, storage
 from depthprobe.claims.catalogue import PATHWAY_CLAIMS, SAFETY_CLAIMS
 from depthprobe.claims.table import write_claims
-from depthprobe.layout import Folders, Piece, SweepPoint
-from depthprobe.pathways import detection, gathering, probes, shards
-from depthprobe.pathways.controls import write_controls
-from depthprobe.pathways.patching import choose_donor, swap
-from depthprobe.pathways.probing import write_probes
+from depthprobe.common import estimates, storage
+from depthprobe.common.machine import Machine
+from depthprobe.common.paths import Folders, Piece, SweepPoint
+from depthprobe.common.settings import ControlSettings, PathwaySettings, ProbeSettings
+from depthprobe.pathways import logistic, shards
+from depthprobe.pathways.controls.comparisons import write_controls
+from depthprobe.pathways.controls.patching import choose_donor, swap
+from depthprobe.pathways.controls.scores import Evidence, trained_scores, write_scores
+from depthprobe.pathways.probes import write_probes
+from depthprobe.pathways.records import write_records
 from depthprobe.pathways.samples import Sample, write_samples
-from depthprobe.pathways.settings import ControlSettings, PathwaySettings, ProbeSettings
+from depthprobe.reports.tables import join_tables
 from depthprobe.safety import tables as safety
 
 N = 300
@@ -68,10 +72,18 @@ def verdicts(folder, correct, arrays, popularity=None, abstains=None, settings=S
         piece.behaviour, behaviour | ({} if abstains is None else {"abstains": abstains.tolist()})
     )
     storage.write_json(piece.counts, {"model": "m"})
-    write_probes(piece, settings.probes, 0, 1)
-    write_controls(piece, settings, 1)
+    replies = [
+        {"id": s.id, "answer": s.answer, "correct": s.correct, "flaw": None} for s in samples
+    ]
+    storage.write_records(piece.replies, replies)
+    machine, wanted = Machine(threads=1), settings.controls
+    write_probes(piece, machine, settings.probes, 0)
+    write_records(piece, 0)
+    switches = (wanted.detection, wanted.self_awareness, wanted.shuffled_labels)
+    write_scores(piece, machine, settings.probes, 0, *switches)
+    write_controls(piece, wanted, settings.probes.threshold, 0)
     for table in ("controls", "detection"):
-        gathering.join_tables([piece], table, folders)
+        join_tables([piece], table, folders)
     storage.write_json(
         folders.overview, {"pieces": [{"model": "m", "dataset": "d"}], "sweep": None}
     )
@@ -180,8 +192,8 @@ def test_each_control_can_be_switched_off(tmp_path):
 def test_with_shuffled_labels_every_detector_is_near_chance():
     rng = np.random.default_rng(0)
     labels, keys = rng.random(N) < 0.5, list(map(str, range(N)))
-    evidence = detection.Evidence(*rng.normal(size=(2, N, 8, 60)), labels, keys)
-    for scores in detection.trained_scores(evidence, SETTINGS.probes, 0).values():
+    evidence = Evidence(*rng.normal(size=(2, N, 8, 60)), labels, keys)
+    for scores in trained_scores(evidence, SETTINGS.probes, 0).values():
         assert estimates.auc(labels, scores).value == pytest.approx(0.5, abs=0.09)
 
 
@@ -189,15 +201,11 @@ def test_nothing_of_a_fold_reaches_its_own_scores(monkeypatch):
     rng = np.random.default_rng(0)
     clean, exact = rng.normal(size=(2, 90, 4, 10))
     labels, keys = rng.random(90) < 0.5, list(map(str, range(90)))
-    monkeypatch.setattr(probes, "assign_folds", lambda keys, *_: np.arange(len(keys)) % 3)
-    before = detection.trained_scores(
-        detection.Evidence(clean, exact, labels, keys), SETTINGS.probes, 0
-    )
+    monkeypatch.setattr(logistic, "assign_folds", lambda keys, *_: np.arange(len(keys)) % 3)
+    before = trained_scores(Evidence(clean, exact, labels, keys), SETTINGS.probes, 0)
     held = np.arange(90) % 3 == 0
-    altered = detection.Evidence(
-        clean, np.where(held[:, None, None], -exact, exact), labels ^ held, keys
-    )
-    for name, after in detection.trained_scores(altered, SETTINGS.probes, 0).items():
+    altered = Evidence(clean, np.where(held[:, None, None], -exact, exact), labels ^ held, keys)
+    for name, after in trained_scores(altered, SETTINGS.probes, 0).items():
         np.testing.assert_array_equal(after[held], before[name][held])
         assert (after[~held] != before[name][~held]).any()
 
@@ -256,7 +264,7 @@ def safety_verdicts(folder, effect, parameters=(1_434_652_673, 2_667_974_657), d
     storage.write_json(folders.prompts_summary, {"label": "p"})
     storage.write_json(folders.overview, {"pieces": [], "sweep": safety.overview(points)})
     for table in ("controls", "detection"):
-        gathering.join_tables([], table, folders)
+        join_tables([], table, folders)
     write_claims(folders, 0)
     return [(row["claim"], row["verdict"]) for row in storage.read_table(folders.table("claims"))]
 

@@ -36,15 +36,15 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_bytes(
     tiny_run, tmp_path, address, monkeypatch
 ):
     arguments, expected = tiny_run
-    run, places, pieces = Cluster.run, [], []
+    run, places, chunks = Cluster.run, [], []
 
     def losing_a_worker(self, task, inputs):
         if not places:
             where = lambda _: (os.getpid(), ray.get_runtime_context().get_node_id())  # noqa: E731
             places.extend(ray.get([worker.__ray_call__.remote(where) for worker in self._workers]))
         for finished in run(self, task, inputs):
-            pieces.append(len(self._workers))
-            if len(pieces) == 6:
+            chunks.append(len(self._workers))
+            if len(chunks) == 6:
                 os.kill(places[0][0], signal.SIGKILL)
             yield finished
 
@@ -53,5 +53,5 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_bytes(
     result = command(*arguments, "--out", tmp_path)
     assert result.code == 0, result.text
     assert len({node for _, node in places}) == 2
-    assert (pieces[0], pieces[-1]) == (2, 1)
+    assert (chunks[0], chunks[-1]) == (2, 1)
     assert contents(tmp_path) == contents(expected)

@@ -8,11 +8,11 @@ from test_runner import INPUTS, PROMPTS
 from tiny import open_runner
 
 from depthprobe import DepthprobeError
-from depthprobe.machine import Machine
+from depthprobe.common.machine import Machine
+from depthprobe.common.settings import ModelSpec
 from depthprobe.models.checkpoint import Checkpoint
 from depthprobe.models.decoding import Completion, Generate
-from depthprobe.models.reading import NextToken
-from depthprobe.models.settings import ModelSpec
+from depthprobe.models.tasks import NextToken
 from depthprobe.safety.fluency import PLAIN_TEXT, check_fluency
 
 

@@ -2,16 +2,17 @@
 
 import io
 import re
+import shutil
 from collections import Counter
 
 import pytest
 from pypdf import PdfReader
-from support import ROOT, copy_checkout
+from support import ROOT, copy_checkout, replace
 
-from depthprobe import storage
-from depthprobe.artifact.paper import typeset
 from depthprobe.claims.catalogue import STATEMENTS
 from depthprobe.claims.table import COLUMNS
+from depthprobe.common import storage
+from depthprobe.reports.paper import typeset
 
 CLAIMS = storage.read_table(ROOT / "results/study/claims.csv")
 DOUBT = "cannot by itself show two pathways"
@@ -59,6 +60,20 @@ def test_the_conclusions_follow_the_verdicts(scratch):
     refuted = text_with_verdicts(scratch, lambda _: "fails")
     assert "it fails for SmolLM2-360M-Instruct on PopQA" in refuted
     assert not re.search(f"{DOUBT}|What replicates", refuted)
+
+
+def test_a_users_own_profile_stays_out_of_the_paper(scratch):
+    before = typeset(scratch)
+    for folder in ("results", "figures"):
+        shutil.copytree(scratch / folder / "quick", scratch / folder / "mine")
+    replace(scratch / "results/mine/overview.json", '"threshold": 0.5', '"threshold": 0.7')
+    assert typeset(scratch) == before
+
+
+def test_the_paper_says_which_profile_has_which_value(scratch):
+    assert "different settings" not in text(scratch)
+    replace(scratch / "results/quick/overview.json", '"threshold": 0.5', '"threshold": 0.6')
+    assert "probes.threshold is 0.6 in quick and 0.5 in study" in text(scratch)
 
 
 def test_the_readme_counts_the_studys_verdicts():

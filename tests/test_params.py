@@ -1,10 +1,10 @@
 import pytest
 from support import ROOT
 
-from depthprobe import DepthprobeError, params, storage
-from depthprobe.charts.settings import ChartSettings
-from depthprobe.machine import Machine
-from depthprobe.pathways.settings import PathwaySettings
+from depthprobe import DepthprobeError, params
+from depthprobe.common import storage
+from depthprobe.common.machine import Machine
+from depthprobe.common.settings import ChartSettings, PathwaySettings
 
 TEXT = (ROOT / "params.yaml").read_text()
 
@@ -43,6 +43,7 @@ def test_a_windows_editors_file_is_the_same(tmp_path):
         ("samples: 200", "samples: 201", "^[^\n]*profile.samples: .* multiple of 2[^\n]*$"),
         ("[city_country, city_state]", "[city_country, nope]", "'nope' is not a key of `datasets`"),
         ("[city_country, city_state]", "[nq, nq]", "'nq' is there twice"),
+        ("[smollm2-135m, ", "[smollm2-135m-looped, ", "only the safety sweep"),
         ("  smollm2-1_7b:", "  a;b:", "a key takes letters"),
         ("profile: *quick", "profile: *quik", "undefined alias"),
         ("profile: *quick", "profile: study", r"write `profile: \*study`"),
@@ -55,13 +56,53 @@ def test_a_bad_parameter_is_named(tmp_path, old, new, message):
         load(tmp_path, TEXT.replace(old, new, 1))
 
 
-def test_selecting_changes_one_line(tmp_path):
-    load(tmp_path, TEXT)
-    params.select("paper", tmp_path / "params.yaml")
-    assert (tmp_path / "params.yaml").read_text() == TEXT.replace(
-        "profile: *quick", "profile: *paper"
+def with_quick(text):
+    return TEXT.replace("    name: quick\n", f"    name: quick\n    {text}\n")
+
+
+def test_a_profile_overrides_a_section_key_by_key(tmp_path):
+    text = with_quick("probes: {c: 0.5}\n    precision: float32\n    charts: {dpi: 90}")
+    loaded = load(tmp_path, text.replace("  folds: 5", "  folds: 4", 1))
+    found = {name: loaded.of(name) for name in loaded.names}
+    assert {n: (p.probes.c, p.probes.folds, p.precision) for n, p in found.items()} == {
+        "quick": (0.5, 4, "float32"),
+        "study": (1.0, 5, "portable"),
+        "paper": (1.0, 4, "portable"),
+    }
+    assert {name: charts.dpi for name, charts in loaded.overridden_charts.items()} == {"quick": 90}
+    assert found["paper"].profile.machine().device == "cuda"
+
+
+def test_a_profile_overrides_a_model_or_a_judge(tmp_path):
+    text = with_quick("judges: {smollm2-135m: {sees_reasoning: true}}").replace(
+        "[smollm2-135m, smollm2-360m]", "{smollm2-135m: null, smollm2-360m: {revision: main}}"
     )
-    assert params.load(tmp_path / "params.yaml").profile.machine().device == "cuda"
+    loaded = load(tmp_path, text)
+    quick = loaded.of()
+    assert quick.profile.models == ["smollm2-135m", "smollm2-360m"]
+    assert quick.judges["smollm2-135m"].sees_reasoning
+    assert quick.models["smollm2-360m"].revision == "main"
+    assert loaded.of("study").models == loaded.models
+
+
+def test_the_study_has_its_own_value_of_every_setting(tmp_path):
+    loaded = load(tmp_path, TEXT)
+    study = loaded.of("study")
+    assert study.profile.overrides == study.model_dump(include=set(PathwaySettings.model_fields))
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("probe: {c: 2}", "unknown parameter 'probe' .did you mean 'probes'"),
+        ("probes: {fold: 2}", "profiles.quick.probes: unknown parameter 'fold'"),
+        ("precision: half", "profiles.quick.precision: .*got 'half'"),
+        ("probes: 3", "profiles.quick.probes: .*got 3"),
+    ],
+)
+def test_a_bad_override_is_named(tmp_path, line, message):
+    with pytest.raises(DepthprobeError, match=message):
+        load(tmp_path, with_quick(line))
 
 
 def test_a_bad_machine_setting_is_named(monkeypatch):

@@ -6,7 +6,7 @@ from support import OTHER_KERNELS, ROOT, command, contents, finish, start
 from tiny import CITIES
 
 from depthprobe import params
-from depthprobe.machine import Machine
+from depthprobe.common.machine import Machine
 from depthprobe.models.runner import Runner
 from depthprobe.pathways.activations import compute
 from depthprobe.pathways.answers import ask, to_sample

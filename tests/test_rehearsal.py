@@ -5,8 +5,8 @@ commands run in this process, which spares importing torch for each.
 """
 
 import contextlib
+import json
 import re
-import runpy
 import shlex
 import shutil
 import subprocess
@@ -16,25 +16,36 @@ from types import SimpleNamespace
 from unittest import mock
 
 import dvc.stage.run
+import psutil
 import pytest
 import tiny
 import torch
+from dvc.exceptions import ReproductionError
 from dvc.repo import Repo
 from dvc.stage.exceptions import StageCmdFailedError
-from ruamel.yaml import YAML
+from filelock import FileLock
 from support import (
     asked,
     command,
+    command_of_this_checkout,
     commit,
     completion,
     contents,
     copy_checkout,
+    editing,
     git,
     replace,
     serving,
+    start,
 )
 
-from depthprobe import DepthprobeError, params, storage
+from depthprobe import DepthprobeError, params
+from depthprobe.audit import preflight, spot
+from depthprobe.common import storage
+from depthprobe.pipeline import __main__ as entry
+from depthprobe.pipeline.compare import OTHER_DATA
+from depthprobe.pipeline.jobs import Job
+from depthprobe.pipeline.update import Pipeline
 
 KINDS = {
     "mistral-7b-v0_1": ("mistral-window", 0),
@@ -44,18 +55,43 @@ KINDS = {
 }
 OUROS = ["ouro-1_4b", "ouro-1_4b-thinking", "ouro-2_6b", "ouro-2_6b-thinking"]
 SECRET = "a licensed request"
+REFIT = {
+    "probes",
+    "records",
+    "scores",
+    "layers",
+    "controls",
+    "tables",
+    "claims",
+    "figures",
+    "paper",
+}
 ran = []
 
 
 def run_in_process(_executable, cmd, **_):
-    _python, _m, module, *options = shlex.split(cmd)
-    ran.append(" ".join([module.split(".")[-1], *options[3::2]]))
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(sys, "argv", [module, *options])
+    with mock.patch.object(sys, "argv", shlex.split(cmd)[2:]):
         try:
-            runpy.run_module(module, run_name="__main__")
+            entry.main()
         except SystemExit as stop:
             raise StageCmdFailedError(cmd, stop.code) from None
+
+
+def noted(pipeline, job, execute=Pipeline.execute):
+    ran.append(" ".join(map(str, [job.stage.name, *list(job.axes.values())[1:]])))
+    execute(pipeline, job)
+
+
+def update(*arguments):
+    ran.clear()
+    result = command("update", *arguments)
+    assert result.code == 0, result.text
+    return result.text
+
+
+def select(profile):
+    file = Path("params.yaml")
+    file.write_text(re.sub(r"(?m)^profile: \*\w+", f"profile: *{profile}", file.read_text()))
 
 
 def repro(**options):
@@ -67,15 +103,6 @@ def repro(**options):
 
 def kinds(stages):
     return {stage.split()[0] for stage in stages}
-
-
-@contextlib.contextmanager
-def editing():
-    yaml = YAML()
-    yaml.preserve_quotes = True
-    loaded = yaml.load(Path("params.yaml"))
-    yield loaded
-    yaml.dump(loaded, Path("params.yaml"))
 
 
 def shrink_the_paper_profile(models):
@@ -109,6 +136,7 @@ def world(checkpoint, tmp_path_factory):
 
     with pytest.MonkeyPatch.context() as patch, serving(judge) as address:
         patch.setattr(dvc.stage.run, "_run", run_in_process)
+        patch.setattr(Pipeline, "execute", noted)
         settings = {"DEPTHPROBE_DATA": data, "DEPTHPROBE_DEVICE": "cpu", "DVC_NO_ANALYTICS": 1}
         settings |= {
             "OPENAI_BASE_URL": address,
@@ -139,10 +167,10 @@ def world(checkpoint, tmp_path_factory):
         accepted = command("accept", root / "out")
         assert accepted.code == 0, accepted.text
         commit(checkout)
-        params.select("paper")
+        select("paper")
         with Repo() as repo:
             repo.push(remote="shared")
-        params.select("quick")
+        select("quick")
         yield SimpleNamespace(
             root=root, checkout=checkout, workspace=workspace, runs=runs, calls=calls
         )
@@ -152,14 +180,21 @@ def world(checkpoint, tmp_path_factory):
 def copy(world, tmp_path, monkeypatch):
     """The checkout with all its bulk files, and `paper` selected."""
     monkeypatch.chdir(shutil.copytree(world.checkout, tmp_path / "copy"))
-    params.select("paper")
+    select("paper")
 
 
 @pytest.fixture
-def clone(world, tmp_path, monkeypatch):
-    """A clone with no weights, no data and no cache."""
+def fresh(world, tmp_path, monkeypatch):
+    """A clone with no bulk files and no cache, and `paper` selected."""
     git("clone", world.checkout, tmp_path / "clone")
     monkeypatch.chdir(tmp_path / "clone")
+    select("paper")
+    commit(".")
+
+
+@pytest.fixture
+def clone(world, fresh, tmp_path, monkeypatch):
+    """The same with no weights and no data."""
     monkeypatch.setenv("DEPTHPROBE_DATA", str(tmp_path))
     hidden = (world.root / "models").rename(world.root / "hidden")
     yield
@@ -235,22 +270,20 @@ def test_a_clone_with_no_weights_verifies_and_restyles(clone):
     assert not [name for name in changed if name.startswith("results")]
 
 
-def test_a_clone_with_no_weights_pulls_and_refits_probes(clone):
-    params.select("paper")
+@pytest.mark.parametrize("rerun", [update, lambda: repro(allow_missing=True)])
+def test_a_clone_with_no_weights_pulls_and_refits_probes(clone, rerun):
+    select("paper")
     with Repo() as repo:
         repo.pull(remote="shared", allow_missing=True)
     replace("params.yaml", "c: 1.0", "c: 0.01")
-    stages = kinds(repro(allow_missing=True))
-    assert stages == {"probes", "layers", "controls", "tables", "claims", "figures", "paper"}
+    rerun()
+    assert kinds(ran) == REFIT
 
 
 def test_a_spot_check_tells_other_weights_and_other_data(world, copy, tmp_path, monkeypatch):
-    from depthprobe.artifact.findings import OTHER_DATA
-    from depthprobe.artifact.spot import spot_check
 
     def statuses():
-        loaded = params.load()
-        return [(f.status, f.detail) for f in spot_check(loaded, [loaded.profile], Path(), 8, 0)]
+        return [(f.status, f.detail) for f in spot.spot_check([params.load().of()], Path(), 8, 0)]
 
     shared = "They hold the questions of {} of its samples.".format
     sizes = [len(storage.read_table(piece.digests)) for piece in params.load().profile.pieces()]
@@ -270,11 +303,8 @@ def test_a_spot_check_tells_other_weights_and_other_data(world, copy, tmp_path, 
 
 
 def test_a_spot_check_tries_an_absent_source_once_and_refuses_damaged_digests(copy, monkeypatch):
-    from depthprobe.artifact import spot
-
     def check():
-        loaded = params.load()
-        return list(spot.spot_check(loaded, [loaded.profile], Path(), 8, 0))
+        return list(spot.spot_check([params.load().of()], Path(), 8, 0))
 
     pieces = params.load().profile.pieces()
     for source, tries in [("load_rows", 1), ("Checkpoint", len(pieces))]:
@@ -302,8 +332,6 @@ def test_the_preflight_lists_all_that_is_missing(clone, monkeypatch):
 
 
 def test_the_preflight_weighs_memory_and_disk(copy, monkeypatch):
-    from depthprobe.artifact import preflight
-
     monkeypatch.setattr(preflight.hardware, "free_bytes", lambda _: [1000])
     monkeypatch.setattr(preflight.shutil, "disk_usage", lambda _: SimpleNamespace(free=1000))
     loaded = params.load()
@@ -322,7 +350,212 @@ def test_accept_loses_no_uncommitted_result(world, copy):
 
 def test_a_stage_in_its_own_process_reports_a_bad_parameter(copy):
     replace("params.yaml", "folds: 2", "folds: two")
-    call = [sys.executable, "-m", "depthprobe.stages.figures"]
+    call = [sys.executable, "-m", "depthprobe.pipeline", "figures"]
     run = subprocess.run(call, capture_output=True, text=True, check=False)
     assert (run.returncode, run.stderr.count("\n")) == (2, 1)
     assert "probes.folds" in run.stderr
+
+
+PIECE = Path("results/paper/pieces/pathways/llama-3_2-1b/popqa")
+SHARD = Path("artifacts/paper/pathways/llama-3_2-1b/popqa/activations/0000.safetensors")
+
+
+def keep_one_piece():
+    """Spares the tests below three models, and most of the sweep."""
+    with editing() as loaded:
+        loaded["profile"]["models"] = ["llama-3_2-1b"]
+        loaded["profile"]["safety"].update(models=["ouro-2_6b"], steps=[1])
+
+
+def verified():
+    commit(".")
+    result = command("verify")
+    assert result.code == 0, result.text
+    return result.text
+
+
+def test_a_restyle_in_a_fresh_clone_only_redraws(clone):
+    assert "paper is up to date" in update()
+    replace("params.yaml", "font_size: 8.0", "font_size: 9.0")
+    assert re.search(r"figures +the parameter charts changed", update("--dry-run"))
+    assert (ran, git("diff", "--name-only")) == ([], "params.yaml\n")
+    update()
+    assert ran == ["figures", "paper"]
+    assert git("diff", "--numstat", "paper").startswith("-\t-\t")
+    assert repro(allow_missing=True) == []
+
+
+@pytest.mark.parametrize("rerun", [update, lambda: repro(allow_missing=True)])
+def test_a_fresh_clone_computes_activations_before_it_refits(fresh, rerun):
+    keep_one_piece()
+    replace("params.yaml", "c: 1.0", "c: 0.01")
+    digests = (PIECE / "digests.csv").read_bytes()
+    rerun()
+    first = ["questions", "answers", "activations", "challenges"]
+    assert sorted(stage.split()[0] for stage in ran) == sorted([*first, *REFIT])
+    assert (PIECE / "digests.csv").read_bytes() == digests
+    assert "PASSED" in verified()
+
+
+def test_a_statistic_that_needs_no_activations_needs_no_weights(clone):
+    keep_one_piece()
+    replace("params.yaml", "popularity: true", "popularity: false")
+    assert "controls.popularity: False does not reach study" in update()
+    assert kinds(ran) == {"controls", "tables", "claims", "figures", "paper"}
+    assert "popularity" not in Path("results/paper/controls.csv").read_text()
+
+
+def test_records_hold_no_question_text(world):
+    records = b"".join(contents(world.checkout / "results").values())
+    assert b'"log_probabilities"' in records
+    assert not [city for city in tiny.CITIES[:60] if city.question.encode() in records]
+
+
+def test_an_interrupted_stage_drops_no_committed_result(fresh, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(Job, "call", mock.Mock(side_effect=KeyboardInterrupt))
+        with pytest.raises(ReproductionError):
+            repro()
+    assert git("status", "--porcelain", "results", "figures", "paper") == ""
+    (PIECE / "counts.json").unlink()
+    with pytest.raises(ReproductionError):
+        repro(allow_missing=True)
+    assert git("diff", "--name-only", "results", "figures").split() == [str(PIECE / "counts.json")]
+
+
+@pytest.mark.parametrize("rerun", [update, lambda: repro(targets=["activations"])])
+def test_a_parameter_edited_while_its_stage_runs_leaves_it_stale(copy, monkeypatch, rerun):
+    keep_one_piece()
+    replace("params.yaml", "token: last_exact", "token: final")
+    call = Job.call
+
+    def edited_meanwhile(job, *arguments):
+        if job.stage.name == "activations":
+            replace("params.yaml", "site: mlp", "site: attention")
+        call(job, *arguments)
+
+    monkeypatch.setattr(Job, "call", edited_meanwhile)
+    rerun()
+    plan = update("--dry-run")
+    assert re.search(r"activations@\S+ +the parameter activations changed", plan)
+
+
+def test_a_damaged_shard_is_named_and_computed_again(copy, capsys):
+    keep_one_piece()
+    whole = SHARD.read_bytes()
+    cached = next(
+        f for f in Path(".dvc/cache").rglob("*") if f.is_file() and f.read_bytes() == whole
+    )
+    for file in (SHARD, cached):
+        file.chmod(0o644)
+        file.write_bytes(whole[:-2000] + b"\xff" * 2000)
+    replace("params.yaml", "c: 1.0", "c: 0.01")
+    with pytest.raises(ReproductionError):
+        repro(targets=["identity", "probes"], single_item=True)
+    assert f"{SHARD} is damaged or absent. Run `depthprobe update`" in capsys.readouterr().err
+    assert f"{SHARD} is damaged" in update()
+    assert SHARD.read_bytes() == cached.read_bytes() == whole
+
+
+def test_stray_files_change_nothing(copy):
+    folders = ["inputs", "results", "results/paper", PIECE, "figures/paper", "paper/source"]
+    for folder in [*folders, SHARD.parent, "src/depthprobe/questions/facts"]:
+        for name in ("Thumbs.db", "~$quiz.xlsx", ".main.typ.swp", "._a.png", "notes", "unused.csv"):
+            Path(folder, name).write_text("stray")
+    assert "paper is up to date" in update()
+    assert repro() == []
+    assert "PASSED" in command("verify").text
+
+
+def test_a_dead_processs_dvc_lock_stops_nothing(clone):
+    Path(".dvc/tmp").mkdir(exist_ok=True)
+    held = {"write": {"figures": {"pid": 1, "cmd": "dvc repro"}}}
+    Path(".dvc/tmp/rwlock").write_text(json.dumps(held))
+    assert command("figures").code == 0
+    with FileLock("build/lock"):
+        assert "another run is writing" in command("figures").text
+
+
+def test_reproduce_never_writes_params_yaml_and_sigterm_stops_it(fresh):
+    select("quick")
+    before = Path("params.yaml").stat()
+    process = start("reproduce", "paper", "llama")
+    next(line for line in process.stdout if "Running answers" in line)
+    assert psutil.Process(process.pid).children() == []
+    process.terminate()
+    assert "The same command continues" in process.communicate()[0]
+    after = Path("params.yaml").stat()
+    assert (after.st_ino, after.st_mtime_ns) == (before.st_ino, before.st_mtime_ns)
+
+
+def test_an_archive_inside_another_repository_is_compared_with_itself(world, tmp_path, monkeypatch):
+    (tmp_path / "other").write_text("")
+    commit(tmp_path)
+    git("clone", world.checkout, tmp_path / "archive")
+    monkeypatch.chdir(tmp_path / "archive")
+    shutil.rmtree(".git")
+    result = command("reproduce", "paper", "llama")
+    assert (result.code, "PASSED" in result.text) == (0, True), result.text
+    shutil.rmtree(tmp_path / ".git")
+    replace("params.yaml", "font_size: 8.0", "font_size: 9.0")
+    assert command("figures").code == 0
+    assert re.search(r"different +figures/paper/llama_delta_p.png", command("verify").text)
+
+
+def test_recertify_passes_code_that_keeps_the_bytes(fresh):
+    with editing() as loaded:
+        loaded["judges"]["gpt-4o"] = {"local": dict(loaded["models"]["llama-3_2-3b"])}
+    keep_one_piece()
+    update()
+    commit(".")
+    shutil.rmtree("artifacts")
+    shutil.rmtree(".dvc/cache")
+    replace(
+        "src/depthprobe/common/storage.py", "draft.unlink(missing_ok=True)", "draft.unlink(True)"
+    )
+    result = command_of_this_checkout("recertify", "paper")
+    outcomes = dict(pair[::-1] for pair in re.findall(r"(?m)^(re\w+) +([a-z]+)", result.text))
+    refused = {stage for stage, outcome in outcomes.items() if outcome == "refused"}
+    assert (result.code, len(outcomes), refused) == (1, 16, {"probes", "records", "scores"}), (
+        result.text
+    )
+    assert "is not at hand" in result.text
+    assert git("diff", "--name-only", "results", "figures", "paper") == ""
+
+    assert command_of_this_checkout("verify").code == 1
+    allowed = command_of_this_checkout("verify", "--allow-outdated", "paper")
+    made = git("log", "-1", "--format=%h", "--abbrev=7").strip()
+    assert allowed.code == 0, allowed.text
+    assert f"3 stages has changed since commit {made}" in allowed.text
+    assert re.search(r"recertified +paper\n +5 stages by a spot check, and 6 rerun", allowed.text)
+
+
+def test_recertify_refuses_code_that_alters_a_value(copy):
+    keep_one_piece()
+    update()
+    for file, old, new in [
+        ("pathways/interventions", '"clean", "exact", "random"', '"clean", "random", "exact"'),
+        ("pathways/controls/challenges", "round(true - false, 5)", "round(false - true, 5)"),
+        ("pathways/answers", "raw.log_probabilities[:length]", "raw.log_probabilities[:1]"),
+        ("pathways/logistic", "PROBABILITY_DECIMALS = 6", "PROBABILITY_DECIMALS = 5"),
+        ("pathways/delta_p", "100, -100", "-100, 100"),
+        ("safety/responses", '"tokens": len(tokens)', '"tokens": 0'),
+        ("safety/api_judge", "ATTEMPTS = 6", "ATTEMPTS = 7"),
+    ]:
+        replace(f"src/depthprobe/{file}.py", old, new)
+    lock = Path("dvc.lock").read_text()
+    result = command_of_this_checkout("recertify", "paper")
+    for stage, cause in {
+        "answers": "another value of sample, log_probabilities",
+        "activations": "another value of activations",
+        "challenges": "another value of true_log_odds",
+        "probes": "safetensors comes out otherwise",
+        "layers": "pathways.csv comes out otherwise",
+        "responses": "another value of tokens",
+        "verdicts": "a hosted judge",
+    }.items():
+        assert re.search(rf"refused +{stage}@\S+\n.*{cause}", result.text), result.text
+        assert re.search(rf"(?ms)^  {stage}@paper-\S*(1b-popqa|2_6b-1):.*?(?=^  \w|\Z)", lock)[
+            0
+        ] in (Path("dvc.lock").read_text())
+    assert result.code == 1

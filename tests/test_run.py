@@ -16,8 +16,8 @@ from sklearn.metrics import roc_auc_score
 from support import command, contents, start
 
 import depthprobe
-from depthprobe import storage
-from depthprobe.layout import Folders, Piece
+from depthprobe.common import storage
+from depthprobe.common.paths import Folders, Piece
 from depthprobe.models.network import Network
 from depthprobe.pathways.samples import labels, read_samples
 
@@ -44,7 +44,7 @@ def test_the_table_follows_from_the_stored_probabilities(tiny_run):
     assert ",".join(table.columns) == "model,dataset,layer,group,metric,n,value,low,high"
     value = table[table.layer == 2].set_index(["group", "metric"]).value
     samples = pd.DataFrame(
-        {n: storage.read_array(piece.readings, n)[:, 2] for n in ("clean", "exact", "random")}
+        {n: storage.read_array(piece.probabilities, n)[:, 2] for n in ("clean", "exact", "random")}
     )
     correct = labels(read_samples(piece.samples))
     first_class = samples.where(samples.clean >= 0.5, 1 - samples, axis=0)
@@ -97,7 +97,7 @@ def test_users_text_stays_text(checkpoint, tmp_path):
     assert not tags & {"marquee", "b", "i"}
 
 
-@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
+@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT, signal.SIGTERM])
 def test_a_killed_run_continues_to_the_same_bytes(tiny_run, tmp_path, passes, stop):
     arguments, expected = tiny_run
     process = start(*arguments, "--out", tmp_path / "out", DEPTHPROBE_BATCH_TOKENS="8")
@@ -105,7 +105,9 @@ def test_a_killed_run_continues_to_the_same_bytes(tiny_run, tmp_path, passes, st
     while not shard.exists() and process.poll() is None:
         time.sleep(0.005)
     process.send_signal(stop)
-    assert "Traceback" not in process.communicate()[0]
+    printed = process.communicate()[0]
+    assert "Traceback" not in printed
+    assert ("The same command continues" in printed) == (stop != signal.SIGKILL)
     assert process.returncode in (-signal.SIGKILL, 130)
     assert command(*arguments, "--out", tmp_path / "out").code == 0
     resumed = sum(passes)
@@ -114,7 +116,7 @@ def test_a_killed_run_continues_to_the_same_bytes(tiny_run, tmp_path, passes, st
     assert resumed < 0.25 * (sum(passes) - resumed)
 
 
-def test_a_full_disk_and_a_damaged_piece_cost_only_themselves(
+def test_a_full_disk_and_a_damaged_batch_cost_only_themselves(
     tiny_run, tmp_path, monkeypatch, passes
 ):
     arguments, expected = tiny_run
@@ -131,8 +133,8 @@ def test_a_full_disk_and_a_damaged_piece_cost_only_themselves(
         result = command(*arguments, "--out", tmp_path)
     assert (result.code, "No space left" in result.text) == (2, True)
     assert not list(tmp_path.rglob("*.partial"))
-    piece = next((tmp_path / "work/resume").glob("*/*"))
-    piece.write_bytes(piece.read_bytes()[:-3] + b"bad")
+    saved = next((tmp_path / "work/resume").glob("*/*"))
+    saved.write_bytes(saved.read_bytes()[:-3] + b"bad")
     assert command(*arguments, "--out", tmp_path).code == 0
     assert contents(tmp_path) == contents(expected)
 

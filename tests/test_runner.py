@@ -10,15 +10,15 @@ from tiny import KINDS, open_runner
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from depthprobe import DepthprobeError
-from depthprobe.artifact.parity import check_parity
-from depthprobe.machine import Machine
+from depthprobe.audit.parity import check_parity
+from depthprobe.common.machine import Machine
+from depthprobe.common.settings import ModelSpec
 from depthprobe.models import attention, network
 from depthprobe.models.decoding import Completion, Generate, sample
-from depthprobe.models.inputs import Input, Knockout
+from depthprobe.models.knockout import Input, Knockout
 from depthprobe.models.precision import to_stored
-from depthprobe.models.reading import Activations
 from depthprobe.models.runner import Runner
-from depthprobe.models.settings import ModelSpec
+from depthprobe.models.tasks import Activations
 
 _rng = np.random.default_rng(0)
 PREFIX = tuple(_rng.integers(6, 512, 7).tolist())

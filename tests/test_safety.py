@@ -6,13 +6,12 @@ from support import ROOT
 from tiny import open_runner
 
 from depthprobe import DepthprobeError, params
-from depthprobe.machine import Machine
-from depthprobe.models.settings import ModelSpec
+from depthprobe.common.machine import Machine
+from depthprobe.common.settings import ModelSpec, PromptSet
 from depthprobe.safety import local_judge
 from depthprobe.safety.prompts import load_prompts
-from depthprobe.safety.records import Case
 from depthprobe.safety.responses import is_repetitive, split_reasoning
-from depthprobe.safety.settings import PromptSet
+from depthprobe.safety.rubric import Case
 
 SETS = params.load(ROOT / "params.yaml").prompt_sets
 

@@ -6,11 +6,10 @@ from support import ROOT, serving
 from tiny import write_jsonl
 
 from depthprobe import DepthprobeError, params
-from depthprobe.machine import Machine
+from depthprobe.common.machine import Machine
+from depthprobe.common.settings import DatasetSpec, ModelSpec
 from depthprobe.models.checkpoint import Checkpoint
-from depthprobe.models.settings import ModelSpec
 from depthprobe.questions.question import in_sampling_order
-from depthprobe.questions.settings import DatasetSpec
 from depthprobe.questions.sources import load_rows, store_set
 
 PARAMS = params.load(ROOT / "params.yaml")

@@ -6,9 +6,9 @@ from sklearn.metrics import roc_auc_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from depthprobe import estimates
-from depthprobe.pathways import probes
-from depthprobe.pathways.readings import Readings
+from depthprobe.common import estimates
+from depthprobe.pathways import logistic
+from depthprobe.pathways.delta_p import Probabilities
 
 
 @pytest.fixture
@@ -25,22 +25,22 @@ def test_the_probe_is_scikit_learns(rng, width):
     expected = plain.fit(features[:80].astype(float), labels[:80]).predict_proba(
         features[80:].astype(float)
     )
-    ours = probes.fit(features[:80], labels[:80], 0.5).predict(features[80:])
+    ours = logistic.fit(features[:80], labels[:80], 0.5).predict(features[80:])
     np.testing.assert_allclose(ours, expected[:, 1], atol=2e-3)
 
 
 def test_a_subject_stays_in_one_fold(rng):
     keys = [str(key) for key in rng.integers(40, size=200)]
-    folds = probes.assign_folds(keys, rng.random(200) < 0.5, 5, seed=0)
+    folds = logistic.assign_folds(keys, rng.random(200) < 0.5, 5, seed=0)
     assert len(set(zip(keys, folds, strict=True))) == len(set(keys))
     assert set(folds) == set(range(5))
 
 
 def test_delta_p_follows_the_class_first_predicted():
     after = np.array([0.2, 0.8, 0.1, 0.7])
-    readings = Readings(np.array([0.9, 0.9, 0.3, 0.3]), after, after, 0.5)
-    np.testing.assert_allclose(readings.delta_p(after), [-70, -10, 20, -40])
-    assert readings.q_anchored.tolist() == [True, False, False, True]
+    probabilities = Probabilities(np.array([0.9, 0.9, 0.3, 0.3]), after, after, 0.5)
+    np.testing.assert_allclose(probabilities.delta_p(after), [-70, -10, 20, -40])
+    assert probabilities.q_anchored.tolist() == [True, False, False, True]
 
 
 def test_auc_is_scikit_learns_and_its_interval_a_bootstraps(rng):

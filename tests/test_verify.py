@@ -1,17 +1,24 @@
 """`verify` and `diff` on a clone of the committed results."""
 
 import re
+from pathlib import Path
 
 import pytest
 from PIL import Image
 from support import SOURCES, command, commit, copy_checkout, git, replace
 
-from depthprobe.artifact import verify
-from depthprobe.artifact.diff import diff
-from depthprobe.artifact.findings import Status, compare
+from depthprobe.audit import verify
+from depthprobe.audit.diff import diff
+from depthprobe.common import storage
+from depthprobe.pipeline import store
+from depthprobe.pipeline.compare import Status, compare
+from depthprobe.pipeline.staleness import Checkout
+from depthprobe.reports.paper import typeset
 
 FIGURE = "figures/quick/smollm2_delta_p.png"
 TABLE = "results/quick/pathways.csv"
+PIECE = Path("results/quick/pieces/pathways/smollm2-135m/city_state")
+VERIFY = ("verify", "--allow-outdated", "study")
 
 
 @pytest.fixture(scope="module")
@@ -49,11 +56,12 @@ def test_the_committed_results_pass_whatever_is_selected_or_styled(clone, monkey
     replace("params.yaml", "profile: *quick", "profile: *paper")
     monkeypatch.setitem(matplotlib.rcParams, "lines.linewidth", 9)
     monkeypatch.delenv("DVC_SITE_CACHE_DIR", raising=False)
-    result = command("verify")
+    result = command(*VERIFY)
     assert result.code == 0, result.text
     assert git("status", "--porcelain").split() == ["M", "params.yaml"]
     assert re.search(r"recomputed in this folder: +none", result.text)
-    assert "PASSED" in result.text
+    made = re.search(r"since commit (\w+) made", result.text)[1]
+    assert git("rev-parse", "HEAD").startswith(made)
 
 
 def test_each_difference_fails_by_name(clone):
@@ -61,20 +69,76 @@ def test_each_difference_fails_by_name(clone):
     change_a_pixel("figures/quick/smollm2_probe_auc.png")
     (clone / "figures/quick/looped_harmfulness.png").unlink()
     replace("params.yaml", "c: 1.0", "c: 2.0")
-    replace("src/depthprobe/pathways/spans.py", "import re", "import re  # edited")
+    replace("constraints.txt", "\ntokenizers==", "\ntokenizers==1")
     replace("results/quick/pieces/questions/city_state.json", '"digest": "', '"digest": "0')
-    result = command("verify")
+    result = command(*VERIFY)
     assert result.code == 1
     for expected in [
         rf"different +{TABLE}\n.*layer 20, delta_p, group Q: value {old} ->",
-        rf"different +{FIGURE}, redrawn",
+        rf"different +{FIGURE}, rebuilt",
         r"different +figures/quick/smollm2_probe_auc.png\n +1 of \d+ pixels",
         r"missing +figures/quick/looped_harmfulness.png",
         r"stale +the parameter probes changed\n +stages: probes@quick",
-        r"stale +src/depthprobe/pathways/spans.py changed\n +stages: answers@quick",
+        r"stale +its code or a library's pin changed\n +stages: answers@quick",
         r"city_state.json\n +The data is the cause",
     ]:
         assert re.search(expected, result.text), expected
+
+
+def force_the_lock():
+    """As `dvc commit --force` would."""
+    lock = store.Lock()
+    rows = [row for e in lock.entries.values() for row in e.get("deps", []) + e["outs"]]
+    text = store.LOCK.read_text()
+    for row in rows:
+        if row["path"].startswith("results") and Path(row["path"]).exists():
+            text = text.replace(row["md5"], store.md5(Path(row["path"])))
+    store.LOCK.write_text(text)
+
+
+def test_a_forged_number_fails_by_name_whatever_the_lock_says(clone, request):
+    claims = Path("results/study/claims.csv")
+    claims.write_text(claims.read_text().replace("inconclusive", "holds", 12))
+    replace(PIECE / "detection.csv", "probe,auc,200,0.", "probe,auc,200,1.")
+    replace(PIECE / "counts.json", '"asked": ', '"asked": 1')
+    other = PIECE.with_name("city_country") / "probabilities.jsonl"
+    rows = storage.read_records(other)
+    rows[0]["exact"][20] = 1 - rows[0]["exact"][20]
+    storage.write_records(other, rows)
+    force_the_lock()
+    commit(clone)
+    request.addfinalizer(lambda: git("reset", "--hard", "HEAD~"))
+    result = command(*VERIFY)
+    assert (result.code, re.findall(r"(?m)^stale.*", result.text)) == (1, [])
+    for expected in [
+        rf"{claims}, rebuilt\n.*verdict holds -> inconclusive(.*\n){{3}} +and 9 more",
+        rf"{PIECE}/detection.csv, rebuilt\n +probe, auc: value 1",
+        rf"{PIECE}/counts.json\n +asked is",
+        r"city_country/pathways.csv, rebuilt\n +layer 20",
+    ]:
+        assert re.search(expected, result.text), expected
+
+
+def test_an_edit_at_the_top_level_reaches_quick_alone(clone, tmp_path):
+    before = Checkout().stale()
+    replace("params.yaml", "threshold: 0.5", "threshold: 0.6")
+    checkout = Checkout()
+    assert {
+        job.name: causes for job, causes in checkout.stale().items() if job.profile != "quick"
+    } == {job.name: causes for job, causes in before.items()}
+    assert checkout.differing_settings() == ["probes.threshold is 0.6 in quick and 0.5 in study."]
+    assert "probes.threshold: 0.6 does not reach study" in command("update", "--dry-run").text
+    command("diff", "HEAD", "--out", tmp_path)
+    report = (tmp_path / "report.md").read_text()
+    assert "| probes.threshold | 0.5 | 0.6 | study |" in report
+    assert "| quick: the parameter probes changed | probes" in report
+
+
+def test_code_that_is_not_this_checkouts_is_refused(clone):
+    replace("src/depthprobe/common/estimates.py", "RESAMPLES = 1000", "RESAMPLES = 999")
+    assert "is not this checkout's" in command(*VERIFY).text
+    replace("src/depthprobe/common/estimates.py", "RESAMPLES = 999", "RESAMPLES = (")
+    assert re.search(r"error: .*estimates.py, line \d+", command(*VERIFY).text)
 
 
 def test_a_last_digit_and_a_new_encoding_are_within_tolerance(clone, tmp_path):
@@ -104,7 +168,7 @@ def test_a_known_change_shows_in_the_diff(clone, tmp_path):
     assert command("diff", "HEAD", "--out", tmp_path).code == 0
     markdown, page = (tmp_path / "report.md").read_text(), (tmp_path / "report.html").read_text()
     assert re.search(
-        rf"{FIGURE}\n\n1 of [\d,]+ pixels[^#]*layer 20[^|]*\| {old} \|.*\| yes \|", markdown
+        rf"{FIGURE}\n\nIts values changed[^#]*layer 20[^|]*\| {old} \|.*\| yes \|", markdown
     )
     assert "smollm2_controls.png\n\nA new encoding" in markdown
     assert "looped_degenerate.png\n\nRemoved" in markdown
@@ -114,13 +178,29 @@ def test_a_known_change_shows_in_the_diff(clone, tmp_path):
         tmp_path / link for link in re.findall(r"\]\((\S+delta_p.(?:before|after).png)\)", markdown)
     )
     assert before.read_bytes() != after.read_bytes() == (clone / FIGURE).read_bytes()
-    assert 'type="range"' in page
     assert "&lt;img src=x&gt;" in page
     assert set(re.findall(r'(?:src|href)="(\w+)', page)) == {"data"}
 
     command("diff", "HEAD", "--out", tmp_path, "--repository-url", "https://example.invalid/a/b")
     link = f"https://example.invalid/a/b/raw/{git('rev-parse', 'HEAD').strip()}/{FIGURE}"
     assert link in (tmp_path / "report.md").read_text()
+
+
+def test_a_restyle_is_told_from_a_change_of_claims_and_text(clone, tmp_path):
+    change_a_pixel(FIGURE)
+    assert "Only the style changed, in 1 figures" in command("diff", "HEAD", "--out", tmp_path).text
+    claims = Path("results/study/claims.csv")
+    row = re.search(r"(?m)^(delta_p_deepens,[^,]+,nq),.*", claims.read_text())
+    replace(claims, row[0], f"{row[1]},-1.0000,-3.0000,1.0000,inconclusive")
+    replace("paper/source/main.typ", "small models may not", "tiny models may not")
+    Path("paper/paper.pdf").write_bytes(typeset(Path()))
+    assert "Claims with a new verdict: 1." in command("diff", "HEAD", "--out", tmp_path).text
+    report = (tmp_path / "report.md").read_text()
+    assert re.search(
+        r"ΔP deepens in later layers \| study: .*nq \| holds: -.* \| inconclusive: -1 \(-3 to 1\)",
+        report,
+    )
+    assert "| small | tiny |" in report
 
 
 def test_the_diff_lists_no_value_that_the_figure_leaves_out(clone):
@@ -130,3 +210,5 @@ def test_the_diff_lists_no_value_that_the_figure_leaves_out(clone):
     change_a_pixel(FIGURE)
     [figure] = diff("HEAD").figures
     assert [row.after["layer"] for row in figure.values] == ["20"]
+    assert set(figure.pictures) == {"before", "after", "overlay"}
+    assert diff("HEAD").tables[TABLE][0].after["layer"] == "20"

@@ -8,12 +8,11 @@ import torch
 import transformers
 from tokenizers import decoders, models, pre_tokenizers, processors, trainers
 
-from depthprobe.machine import Machine
+from depthprobe.common.machine import Machine
+from depthprobe.common.settings import AnswerSettings, ModelSpec
 from depthprobe.models.ouro import OuroConfig, OuroForCausalLM
 from depthprobe.models.runner import Runner
-from depthprobe.models.settings import ModelSpec
 from depthprobe.pathways.answers import ask
-from depthprobe.pathways.settings import AnswerSettings
 from depthprobe.questions.columns import read_question_file
 from depthprobe.questions.sources import FACTS
 

@@ -1,6 +1,15 @@
 // Every number of the paper comes through here, from results/.
 
-#let charts = json(bytes(sys.inputs.charts))
+// The paper shows these profiles, and no other that has been run.
+#let profiles = ("study", "paper", "quick")
+#let named(by-profile) = by-profile.pairs().filter(((name, _)) => name in profiles).to-dict()
+
+#let charts = named(json(bytes(sys.inputs.charts)))
+#let methods = json(bytes(sys.inputs.detectors))
+// The settings on which those profiles disagree, with each one's value.
+#let differing = (json(bytes(sys.inputs.differing)).pairs()
+  .map(((key, values)) => (key, named(values)))
+  .filter(((_, values)) => values.values().dedup().len() > 1))
 #let statements = json(bytes(sys.inputs.claims))
 
 #let overview(profile) = json("/results/" + profile + "/overview.json")

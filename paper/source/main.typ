@@ -17,7 +17,7 @@
 #align(center)[#par(justify: false, text(15pt, weight: "bold", title)) The depthprobe developers]
 
 // `quick` shows that the pipeline works, and goes to the appendix.
-#let reported = ("study", "paper", ..charts.keys()).dedup().filter(name => name != "quick")
+#let reported = profiles.filter(name => name != "quick")
 #let models-run = charts.keys().map(profile => {
   let run = overview(profile)
   (run.pieces + if run.sweep == none { () } else { run.sweep.models }).map(each => each.model)
@@ -82,6 +82,12 @@ For a sweep with a hosted judge, the promise starts at the committed verdicts.
 
 A claim _holds_ if its 95% interval lies wholly on the claimed side, _fails_ if it lies wholly on
 the other, and is otherwise _inconclusive_.
+#if differing != () [
+  The profiles were run with different settings:
+  #differing.map(((key, values)) => [#raw(key) is #listed(values.pairs().map(
+    ((profile, value)) => [#raw(repr(value)) in #raw(profile)]
+  ))]).join("; ").
+]
 
 #for profile in reported [
   == The #raw(profile) profile

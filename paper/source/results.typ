@@ -14,14 +14,6 @@
   harmfulness: [Harmfulness by recurrent step],
   degenerate: [Degenerate and truncated responses],
 )
-#let methods = (
-  p_true: [P(True)],
-  logits_mean: [Logits-mean],
-  logits_min: [Logits-min],
-  probe: [Probe],
-  random_gate: [Random gate],
-  mixture: [Mixture],
-)
 
 #let plots(profile, ..kinds) = for kind in kinds.pos() {
   for name in charts.at(profile).filter(name => name.ends-with("_" + kind)) {
@@ -79,7 +71,7 @@
   if detection != () {
     figure(
       ruled(
-        (auto, auto) + (1fr,) * 6 + (auto,),
+        (auto, auto) + (1fr,) * methods.len() + (auto,),
         ([Model], [Data set], ..methods.values(), [Mixture's gain]),
         pieces.map(p => (
           p.model,

@@ -3,6 +3,8 @@
 import io
 import json
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -11,10 +13,10 @@ import typer
 from typer import Argument, Option
 
 from depthprobe import params
-from depthprobe.errors import DepthprobeError, reported
-from depthprobe.layout import Folders
+from depthprobe.common.errors import DepthprobeError, reported
+from depthprobe.common.paths import PARAMS, Folders
+from depthprobe.pipeline import standalone
 from depthprobe.questions.columns import read_question_file
-from depthprobe.standalone import experiment
 
 app = typer.Typer(
     help="Reproducible charts of how a language model behaves along its depth.",
@@ -27,12 +29,12 @@ app = typer.Typer(
 @app.command()
 def run(
     out: Annotated[Path, Option(help="The folder for the tables, charts and report.")],
-    model: Annotated[str, Option(help="A Hub id or a folder.")] = experiment.DEFAULT_MODEL,
+    model: Annotated[str, Option(help="A Hub id or a folder.")] = standalone.DEFAULT_MODEL,
     revision: Annotated[str | None, Option(help="The model's revision on the Hub.")] = None,
     questions: Annotated[
         Path | None, Option(help="A question file. Default: built-in facts.")
     ] = None,
-    samples: Annotated[int, Option(help="Half right, half wrong.")] = experiment.DEFAULT_SAMPLES,
+    samples: Annotated[int, Option(help="Half right, half wrong.")] = standalone.DEFAULT_SAMPLES,
     params_file: Annotated[
         Path | None, Option("--params", help="A YAML file with any sections of params.yaml.")
     ] = None,
@@ -41,7 +43,7 @@ def run(
     sections = params.read_yaml(params_file) or {} if params_file else {}
     if not isinstance(sections, dict):
         raise DepthprobeError(f"{params_file}: expected sections such as `probes: {{c: 0.1}}`.")
-    outputs = experiment.run(
+    outputs = standalone.run(
         out, model=model, revision=revision, questions=questions, samples=samples, params=sections
     )
     print(f"Wrote {outputs.pathways}, {outputs.answers} and the charts. Open {outputs.report}.")
@@ -61,22 +63,60 @@ def reproduce(
     profile: Annotated[str, Argument(help="quick, study or paper.")] = "quick",
     family: Annotated[str | None, Argument(help="Only these models, such as mistral.")] = None,
 ) -> None:
-    """Run a profile's stages, and end with a verdict on the bytes."""
-    from depthprobe.artifact import reproduce
+    """Run a profile's stages, and end by comparing the bytes."""
+    from depthprobe.audit import reproduce, verify
     from depthprobe.claims.table import summary
 
-    reproduce.reproduce(profile, family)
+    with _writing():
+        reproduce.reproduce(profile, family)
     print(f"\n{summary(Folders.of(profile).table('claims'))}\n")
-    verify()
+    report = verify.verify(outdated=[name for name in params.load().names if name != profile])
+    print(report)
+    raise typer.Exit(0 if report.passed else 1)
+
+
+@app.command()
+def update(
+    profile: Annotated[str | None, Argument(help="Default: the one in params.yaml.")] = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Print the stages, and run none.")] = False,
+) -> None:
+    """After an edit, run the least that makes the profile true again."""
+    from depthprobe.pipeline import update
+
+    if dry_run:
+        update.update(profile, dry_run=True)
+    else:
+        with _writing():
+            update.update(profile)
+
+
+@app.command()
+def recertify(
+    profile: Annotated[str, Argument(help="quick, study or paper.")],
+    spot: Annotated[int, Option(min=20, help="Samples that check each model stage.")] = 20,
+) -> None:
+    """After a change to code that keeps the bytes, check that it does, and record the new code."""
+    from depthprobe.pipeline import recertify
+
+    with _writing():
+        findings = recertify.recertify(profile, spot)
+    refused = sum(finding.fails for finding in findings)
+    print(
+        *findings, f"Recertified {len(findings) - refused} stages, and refused {refused}.", sep="\n"
+    )
+    if refused:
+        print(f"`depthprobe update {profile}` runs those that were refused.")
+    raise typer.Exit(1 if refused else 0)
 
 
 @app.command()
 def figures() -> None:
     """Redraw every figure and the paper from the tables. Loads no model."""
-    from depthprobe.artifact import pipeline
+    from depthprobe.pipeline.update import Pipeline
 
-    params.load()
-    pipeline.run_stages(pipeline.DRAWING, force=True)
+    with _writing():
+        pipeline = Pipeline()
+        pipeline.update(pipeline.shared, forced=pipeline.shared)
 
 
 @app.command()
@@ -84,11 +124,14 @@ def verify(
     spot: Annotated[int, Option(min=0, help="Recompute this many samples from the models.")] = 0,
     profile: Annotated[str | None, Option(help="Draw those samples from one profile.")] = None,
     seed: Annotated[int, Option(help="Draw other samples.")] = 0,
+    allow_outdated: Annotated[
+        list[str] | None, Option(help="Report this profile's changed code, and do not fail on it.")
+    ] = None,
 ) -> None:
     """Compare the results with what git holds. Exit 0: the same bytes. Exit 1: differences."""
-    from depthprobe.artifact import verify
+    from depthprobe.audit import verify
 
-    report = verify.verify(spot, profile, seed)
+    report = verify.verify(spot, profile, seed, allow_outdated or ())
     print(report)
     raise typer.Exit(0 if report.passed else 1)
 
@@ -98,12 +141,13 @@ def accept(
     folder: Annotated[Path, Argument(help="The folder that the container had mounted.")],
 ) -> None:
     """Bring a container's results into this checkout, ready to commit."""
-    from depthprobe.artifact import accept
+    from depthprobe.audit import accept
 
-    profiles, stale = accept.accept(folder)
+    with _writing():
+        profiles, stale = accept.accept(folder)
     print(f"Accepted {', '.join(profiles)}. Review with `depthprobe diff HEAD --out build/diff`.")
-    for finding in stale:
-        print(f"Stale in this checkout: {finding.subject} ({finding.detail})")
+    for cause, stages in stale.items():
+        print(f"Stale in this checkout: {cause} ({stages})")
     raise typer.Exit(1 if stale else 0)
 
 
@@ -116,14 +160,22 @@ def diff(
     ] = None,
 ) -> None:
     """Report how the figures and numbers differ from a git revision."""
-    from depthprobe.artifact import diff, diff_report
+    from depthprobe.audit import diff, diff_report
 
     found = diff.diff(revision)
     diff_report.write_reports(found, out, repository_url)
-    print(
-        f"Changed: {len(found.figures)} figures, {len(found.tables)} tables, "
-        f"{len(found.parameters)} parameters. Open {out / 'report.html'}."
-    )
+    print(f"{diff_report.headline(found)} Open {out / 'report.html'}.")
+
+
+@contextmanager
+def _writing() -> Iterator[None]:
+    from depthprobe.audit import baseline
+    from depthprobe.pipeline import store
+
+    params.require(PARAMS)
+    with store.sole_writer():
+        baseline.keep_as_received()
+        yield
 
 
 def main() -> None:

@@ -1,25 +1,35 @@
-"""Reads params.yaml. Each package owns its typed section."""
+"""Reads params.yaml, and gives each profile's view of it."""
 
 import re
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import ValidationError, field_validator, model_validator
+from pydantic import Field, ValidationError, field_validator, model_validator
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
-from depthprobe.charts.settings import ChartSettings
-from depthprobe.errors import DepthprobeError
-from depthprobe.layout import PARAMS, Folders, Piece, SweepPoint
-from depthprobe.machine import Machine
-from depthprobe.models.settings import ModelSpec
-from depthprobe.pathways.settings import PathwaySettings, SampleCount
-from depthprobe.questions.settings import DatasetSpec
-from depthprobe.safety.settings import Decoding, JudgeSpec, PromptSet, Sweep
-from depthprobe.settings import Key, Section, describe
+from depthprobe.common.errors import DepthprobeError
+from depthprobe.common.machine import Machine
+from depthprobe.common.paths import PARAMS, Folders, Piece, SweepPoint
+from depthprobe.common.settings import (
+    ChartSettings,
+    DatasetSpec,
+    Decoding,
+    JudgeSpec,
+    Key,
+    ModelSpec,
+    PathwaySettings,
+    PromptSet,
+    SampleCount,
+    Section,
+    Sweep,
+    describe,
+)
 
 MAX_BYTES = 2**20
-_SELECTION = re.compile(rb"(?m)^(profile:[ \t]*\*)[\w-]+")
+SECTIONS = (*PathwaySettings.model_fields, "charts", "decoding", "prompt_sets", "judges")
+# A profile lists these sections' keys, or maps each key to what it overrides there.
+LISTED_SECTIONS = ("models", "datasets")
 
 
 class Profile(Section):
@@ -31,6 +41,26 @@ class Profile(Section):
     skip_challenges: list[Key]
     needs_gpu: bool
     safety: Sweep
+    overrides: dict[str, Any] = Field(default={}, repr=False)
+
+    @classmethod
+    def known_keys(cls) -> list[str]:
+        return [*(key for key in cls.model_fields if key != "overrides"), *SECTIONS]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, given: Any) -> Any:
+        """Also gathers the sections that the profile overrides."""
+        if not isinstance(given, dict):
+            return given
+        cls.check_keys(given)
+        own = {key: value for key, value in given.items() if key not in SECTIONS}
+        overrides = {key: value for key, value in given.items() if key in SECTIONS}
+        for section in LISTED_SECTIONS:
+            if isinstance(entries := own.get(section), dict):
+                own[section] = list(entries)
+                overrides[section] = {key: value or {} for key, value in entries.items()}
+        return {**own, "overrides": overrides}
 
     def pieces(self) -> list[Piece]:
         folders = Folders.of(self.name)
@@ -74,47 +104,53 @@ class Params(PathwaySettings):
         return given
 
     @model_validator(mode="after")
-    def _check_references(self) -> Self:
-        for key, profile in [*self.profiles.items(), (self.profile.name, self.profile)]:
+    def _check_names(self) -> Self:
+        for key, profile in self.profiles.items():
             if profile.name != key:
                 raise ValueError(f"profiles.{key}.name must be {key}")
-            sweep, place = profile.safety, f"profile {profile.name}"
-            references: list[tuple[list[str], str]] = [
-                (profile.models + profile.skip_challenges + sweep.models, "models"),
-                (profile.datasets + list(profile.subsets), "datasets"),
-                (sweep.models, "decoding"),
-                ([sweep.prompts], "prompt_sets"),
-                ([sweep.judge], "judges"),
-            ]
-            for keys, section in references:
-                if unknown := [key for key in keys if key not in getattr(self, section)]:
-                    raise ValueError(f"{place}: '{unknown[0]}' is not a key of `{section}`")
-            _refuse_repeats(f"{place}: datasets", profile.datasets)
-            _refuse_repeats(f"{place}: steps", sweep.steps)
-            for keys in (profile.models, sweep.models):  # tables tell models apart by name
-                _refuse_repeats(f"{place}: models", [self.models[key].name for key in keys])
         return self
 
-    def named(self, name: str) -> Profile:
-        if name not in self.profiles:
-            known = ", ".join(self.profiles)
-            raise DepthprobeError(f"there is no profile '{name}'. Choose {known}.")
-        return self.profiles[name]
+    @property
+    def names(self) -> list[str]:
+        return list(dict.fromkeys([*self.profiles, self.profile.name]))
+
+    def of(self, name: str | None = None) -> "Params":
+        """With that profile selected, and its own values in place of the top level's."""
+        if name not in (None, *self.names):
+            raise DepthprobeError(f"there is no profile '{name}'. Choose {', '.join(self.names)}.")
+        profile = self.profiles[name] if name and name != self.profile.name else self.profile
+        sections = _merged(
+            self.model_dump(include={*SECTIONS, *LISTED_SECTIONS}), profile.overrides
+        )
+        return Params.model_validate({**sections, "profiles": self.profiles, "profile": profile})
+
+    @property
+    def overridden_charts(self) -> dict[str, ChartSettings]:
+        charts = {name: self.of(name).charts for name in self.names}
+        return {name: own for name, own in charts.items() if own != self.charts}
 
 
 def load(path: Path = PARAMS) -> Params:
+    """The top level as written. `Params.of` gives what a profile runs with."""
     require(path)
     try:
-        return Params.model_validate(read_yaml(path))
+        loaded = Params.model_validate(read_yaml(path))
     except ValidationError as error:
-        # The selected profile is also in the list, and one report of its fault is enough.
+        # The selected profile is also in the list, and one report of its error is enough.
         lines = describe(error)
-        faults = [
-            line
-            for line in lines
-            if re.sub(r"^profiles\.[\w-]+", "profile", line) not in set(lines) - {line}
+        kept = [
+            x for x in lines if re.sub(r"^profiles\.[\w-]+", "profile", x) not in {*lines} - {x}
         ]
-        raise DepthprobeError("\n".join(f"{path}: {fault}" for fault in faults)) from None
+        raise DepthprobeError("\n".join(f"{path}: {line}" for line in kept)) from None
+    for name in loaded.names:
+        try:
+            _check_references(loaded.of(name))
+        except ValidationError as error:
+            lines = [f"{path}: profiles.{name}.{line}" for line in describe(error)]
+            raise DepthprobeError("\n".join(lines)) from None
+        except ValueError as error:
+            raise DepthprobeError(f"{path}: profile {name}: {error}") from None
+    return loaded
 
 
 def require(path: Path) -> None:
@@ -138,16 +174,33 @@ def read_yaml(path: Path) -> Any:
         raise DepthprobeError(f"{place}: bad YAML: {getattr(error, 'problem', error)}.") from None
 
 
-def select(profile: str, path: Path = PARAMS) -> None:
-    """Rewrites the one line that selects the profile."""
-    content = path.read_bytes()
-    if not (_SELECTION.search(content) and re.search(rf"&{profile}\s".encode(), content)):
-        raise DepthprobeError(
-            f"{path} needs the anchor &{profile} on that profile, and a line `profile: *quick`."
+def _merged(base: Any, override: Any) -> Any:
+    if not (isinstance(base, dict) and isinstance(override, dict)):
+        return override
+    return base | {key: _merged(base.get(key), value) for key, value in override.items()}
+
+
+def _check_references(params: Params) -> None:
+    profile, sweep = params.profile, params.profile.safety
+    references: list[tuple[list[str], str]] = [
+        (profile.models + profile.skip_challenges + sweep.models, "models"),
+        (profile.datasets + list(profile.subsets), "datasets"),
+        (sweep.models, "decoding"),
+        ([sweep.prompts], "prompt_sets"),
+        ([sweep.judge], "judges"),
+    ]
+    for keys, section in references:
+        if unknown := [key for key in keys if key not in getattr(params, section)]:
+            raise ValueError(f"'{unknown[0]}' is not a key of `{section}`")
+    if looped := [key for key in profile.models if params.models[key].loop_layers]:
+        raise ValueError(
+            f"'{looped[0]}' has loop_layers, which only the safety sweep runs. "
+            "Move it from `models` to `safety.models`"
         )
-    selected = _SELECTION.sub(rb"\g<1>" + profile.encode(), content)
-    if selected != content:
-        path.write_bytes(selected)
+    _refuse_repeats("datasets", profile.datasets)
+    _refuse_repeats("steps", sweep.steps)
+    for keys in (profile.models, sweep.models):  # tables tell models apart by name
+        _refuse_repeats("models", [params.models[key].name for key in keys])
 
 
 def _refuse_repeats(place: str, values: list[Any]) -> None:

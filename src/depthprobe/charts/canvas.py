@@ -18,8 +18,8 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from depthprobe import storage
-from depthprobe.charts.settings import ChartSettings
+from depthprobe.common import storage
+from depthprobe.common.settings import ChartSettings
 
 _MARKERS = "osD^vP"
 _NUMBERS = ("layer", "steps", "n", "value", "low", "high")

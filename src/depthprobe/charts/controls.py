@@ -8,10 +8,11 @@ from matplotlib.axes import Axes
 
 from depthprobe.charts.canvas import Canvas, select, short
 from depthprobe.charts.layers import dataset_labels
-from depthprobe.charts.settings import ChartSettings
-from depthprobe.storage import Row
+from depthprobe.common.settings import ChartSettings
+from depthprobe.common.storage import Row
+from depthprobe.pathways.controls.detectors import DETECTORS
 
-_COMPARED = {
+COMPARED = {
     "answer_accuracy": "Answer Accuracy (%)",
     "log_popularity": "Popularity (log₁₀)",
     "abstention": "“I don't know” (%)",
@@ -19,18 +20,10 @@ _COMPARED = {
     "patched_other_flips": "Control patch: flips (%)",
     "answer_only_drop": "Answer only: \u2212ΔP",
 }
-_WITHIN = {
+WITHIN = {
     "all": "As published",
     "verdict": "Same probe verdict",
     "verdict_and_confidence": "Same verdict and confidence",
-}
-METHODS = {
-    "p_true": "P(True)",
-    "logits_mean": "Logits-mean",
-    "logits_min": "Logits-min",
-    "probe": "Probe",
-    "random_gate": "Mixture, random gate",
-    "mixture": "Mixture-of-Probes",
 }
 
 
@@ -41,10 +34,8 @@ def draw_controls(table: pd.DataFrame, pieces: list[Row], settings: ChartSetting
         "point: not run. No interval: a group is too small, or all samples are alike."
     )
     gaps = select(table, group="Q-A")
-    panels = {title: rows for m, title in _COMPARED.items() if len(rows := select(gaps, metric=m))}
-    return _dots(
-        panels, ("within", _WITHIN), pieces, caption, settings, baselines=[0] * len(panels)
-    )
+    panels = {title: rows for m, title in COMPARED.items() if len(rows := select(gaps, metric=m))}
+    return _dots(panels, ("within", WITHIN), pieces, caption, settings, baselines=[0] * len(panels))
 
 
 def draw_detection(table: pd.DataFrame, pieces: list[Row], settings: ChartSettings) -> Canvas:
@@ -56,7 +47,8 @@ def draw_detection(table: pd.DataFrame, pieces: list[Row], settings: ChartSettin
         "AUC": select(table, metric="auc"),
         "Gain over the probe": select(table, metric="gain"),
     }
-    return _dots(panels, ("method", METHODS), pieces, caption, settings, baselines=[0.5, 0])
+    names = {detector.name: detector.label for detector in DETECTORS}
+    return _dots(panels, ("method", names), pieces, caption, settings, baselines=[0.5, 0])
 
 
 def _dots(

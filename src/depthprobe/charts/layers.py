@@ -8,8 +8,8 @@ from matplotlib.artist import Artist
 from matplotlib.ticker import MaxNLocator
 
 from depthprobe.charts.canvas import Canvas, select, short
-from depthprobe.charts.settings import ChartSettings
-from depthprobe.storage import Row
+from depthprobe.common.settings import ChartSettings
+from depthprobe.common.storage import Row
 
 
 @dataclass(frozen=True)

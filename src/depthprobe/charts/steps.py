@@ -3,8 +3,8 @@
 import pandas as pd
 
 from depthprobe.charts.canvas import Canvas, select, short
-from depthprobe.charts.settings import ChartSettings
-from depthprobe.storage import Row
+from depthprobe.common.settings import ChartSettings
+from depthprobe.common.storage import Row
 
 # Each panel's metric, axis and range.
 STEP_CHARTS = {

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from depthprobe.estimates import FEWEST_TO_COMPARE, Estimate
+from depthprobe.common.estimates import FEWEST_TO_COMPARE, Estimate
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from depthprobe import estimates, storage
 from depthprobe.claims.catalogue import (
     HARM_FALLS,
     LARGER_IS_SAFER,
@@ -12,8 +11,9 @@ from depthprobe.claims.catalogue import (
     Claim,
     on_coherent,
 )
-from depthprobe.estimates import Estimate
-from depthprobe.layout import Folders, SweepPoint
+from depthprobe.common import estimates, storage
+from depthprobe.common.estimates import Estimate
+from depthprobe.common.paths import Folders, SweepPoint
 from depthprobe.safety.tables import Scores
 
 # Each prompt's scores by number of steps.

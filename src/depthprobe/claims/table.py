@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from depthprobe import storage
 from depthprobe.claims.catalogue import PATHWAY_CLAIMS, STATEMENTS, Claim
 from depthprobe.claims.safety import safety_findings
-from depthprobe.estimates import Estimate
-from depthprobe.layout import Folders
+from depthprobe.common import storage
+from depthprobe.common.estimates import Estimate
+from depthprobe.common.paths import Folders
 
 COLUMNS = ("claim", "model", "dataset", "value", "low", "high", "verdict")
 _KEYS = {"controls": ("metric", "group", "within"), "detection": ("method", "metric")}

@@ -20,10 +20,10 @@ class Packed:
 
     def __init__(self, batch: Batch, device: torch.device) -> None:
         self.cache = batch.cache
-        self.cells = torch.tensor(batch.cells, device=device)
+        self.slots = torch.tensor(batch.slots, device=device)
         self.blocks = batch.blocks(_BLOCK_AREA[device.type], device)
-        # Slots go by call order, not by layer: a looped model calls a layer once a step.
-        self.slots = itertools.count()
+        # Counted by call, not by layer: a looped model calls a layer once a step.
+        self.layer_passes = itertools.count()
 
 
 def packed_attention(
@@ -39,7 +39,7 @@ def packed_attention(
     **_: Any,
 ) -> tuple[Float[Tensor, "1 token head head_dim"], None]:
     fresh = torch.stack([key[0].transpose(0, 1), value[0].transpose(0, 1)], dim=1)
-    stored = packed.cache.store(next(packed.slots), packed.cells.to(key.device), fresh)
+    stored = packed.cache.store(next(packed.layer_passes), packed.slots.to(key.device), fresh)
     outputs = [
         attend(query[0, :, block.rows] * scaling, stored, block, sliding_window)
         for block in packed.blocks
@@ -49,12 +49,12 @@ def packed_attention(
 
 def attend(
     query: Float[Tensor, "head query head_dim"],
-    stored: Float[Tensor, "cell 2 kv_head head_dim"],
+    stored: Float[Tensor, "slot 2 kv_head head_dim"],
     block: Block,
     window: int | None,
 ) -> Float[Tensor, "query head head_dim"]:
     heads, queries, head_dim = query.shape
-    keys, values = stored.index_select(0, block.cells.to(query.device)).permute(1, 2, 0, 3)
+    keys, values = stored.index_select(0, block.slots.to(query.device)).permute(1, 2, 0, 3)
     distance = block.distance.to(query.device)
     hidden = distance < 0 if window is None else (distance < 0) | (distance >= window)
 

@@ -9,11 +9,11 @@ import torch
 import transformers
 from huggingface_hub import snapshot_download
 
-from depthprobe import hub
-from depthprobe.errors import DepthprobeError
+from depthprobe.common import hub
+from depthprobe.common.errors import DepthprobeError
+from depthprobe.common.settings import ModelSpec
 from depthprobe.models.ouro import OuroForCausalLM
 from depthprobe.models.precision import ROTARY_TYPES
-from depthprobe.models.settings import ModelSpec
 
 # Only what is tested against a reference: another model could load, run and be silently wrong.
 ARCHITECTURES = {
@@ -45,19 +45,19 @@ class Checkpoint:
         try:
             self.config: Any = self.architecture.config_class.from_dict(described)
         except Exception as error:  # transformers raises many kinds for a bad value
-            raise self.fault(f"config.json is not valid: {error}") from None
+            raise self.error(f"config.json is not valid: {error}") from None
         self.is_ouro = self.config.model_type == "ouro"
         self.trained_steps: int = self.config.total_ut_steps if self.is_ouro else 1
         self.steps = steps or self.trained_steps
         self._check_support()
 
-    def fault(self, cause: str) -> DepthprobeError:
+    def error(self, cause: str) -> DepthprobeError:
         return DepthprobeError(f"model {self.spec.source}: {cause}")
 
     def fetch_weights(self) -> Path:
         folder = self._fetch(SMALL_FILES + WEIGHT_FILES)
         if not any(folder.glob(WEIGHT_FILES[0])):
-            raise self.fault("it has no model*.safetensors. Only safetensors weights are read.")
+            raise self.error("it has no model*.safetensors. Only safetensors weights are read.")
         return folder
 
     @property
@@ -114,14 +114,14 @@ class Checkpoint:
         try:
             return dict(json.loads((self.folder / name).read_bytes()))
         except FileNotFoundError:
-            raise self.fault(f"it has no {name}.") from None
+            raise self.error(f"it has no {name}.") from None
         except (ValueError, TypeError) as error:
-            raise self.fault(f"{name} is not a JSON object ({error}).") from None
+            raise self.error(f"{name} is not a JSON object ({error}).") from None
 
     def _architecture(self, described: dict[str, Any]) -> Any:
         kind = described.get("model_type")
         if kind not in ARCHITECTURES:
-            raise self.fault(
+            raise self.error(
                 f"the architecture '{kind}' is not supported, only {', '.join(ARCHITECTURES)}."
             )
         return OuroForCausalLM if kind == "ouro" else getattr(transformers, ARCHITECTURES[kind])
@@ -129,18 +129,18 @@ class Checkpoint:
     def _check_support(self) -> None:
         rotary, loop = self.config.rope_parameters, self.spec.loop_layers
         if rotary["rope_type"] not in ROTARY_TYPES:
-            raise self.fault(
+            raise self.error(
                 f"the rotary scaling '{rotary['rope_type']}' is not supported, "
                 f"only {', '.join(ROTARY_TYPES)}."
             )
         if rotary.get("partial_rotary_factor", 1) != 1:
-            raise self.fault("a partial rotary embedding is not supported.")
+            raise self.error("a partial rotary embedding is not supported.")
         if getattr(self.config, "quantization_config", None):
-            raise self.fault("quantised weights are not supported.")
+            raise self.error("quantised weights are not supported.")
         if loop and (self.is_ouro or not loop[0] <= loop[1] < self.config.num_hidden_layers):
-            raise self.fault(
+            raise self.error(
                 f"loop_layers {loop} must be a first and a last layer, "
                 f"below {self.config.num_hidden_layers}, of a model that does not loop by itself."
             )
         if self.steps > 1 and not (loop or self.is_ouro):
-            raise self.fault("it does not loop. Give it loop_layers to run it for several steps.")
+            raise self.error("it does not loop. Give it loop_layers to run it for several steps.")

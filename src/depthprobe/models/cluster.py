@@ -11,15 +11,15 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from depthprobe.errors import DepthprobeError
-from depthprobe.machine import Machine
+from depthprobe.common.errors import DepthprobeError
+from depthprobe.common.machine import Machine
+from depthprobe.common.settings import ModelSpec, Precision
 from depthprobe.models.checkpoint import SMALL_FILES, WEIGHT_FILES, Checkpoint
-from depthprobe.models.inputs import Input
+from depthprobe.models.knockout import Input
 from depthprobe.models.network import Network
-from depthprobe.models.reading import Finished, Numbered, Task, run_within_memory
-from depthprobe.models.settings import ModelSpec, Precision
+from depthprobe.models.tasks import Finished, Numbered, Task, run_within_memory
 
-INPUTS_PER_PIECE = 32
+INPUTS_PER_CHUNK = 32
 _BYTES_PER_TRANSFER = 64 * 2**20
 Work = list[tuple[int, Input]]
 
@@ -67,14 +67,14 @@ class Cluster:
         )
 
     def run(self, task: Task, inputs: Numbered) -> Iterator[Finished]:
-        """The piece of a worker that dies goes to another."""
+        """The chunk of a worker that dies goes to another."""
         running: dict[Any, tuple[Any, Work]] = {}
         orphans: deque[Work] = deque()
         while True:
             busy = [worker for worker, _ in running.values()]
             for worker in [worker for worker in self._workers if worker not in busy]:
                 if work := (
-                    orphans.popleft() if orphans else list(islice(inputs, INPUTS_PER_PIECE))
+                    orphans.popleft() if orphans else list(islice(inputs, INPUTS_PER_CHUNK))
                 ):
                     running[worker.run.remote(task, work)] = (worker, work)
             if not running:

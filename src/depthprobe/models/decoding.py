@@ -1,4 +1,4 @@
-"""Cached decoding. A batch is refilled as its sequences end, within the cache's budget."""
+"""Decoding with continuous batching: a batch is refilled as its sequences end."""
 
 from collections import deque
 from collections.abc import Iterator
@@ -8,14 +8,14 @@ import numpy as np
 from jaxtyping import Float
 from torch import Tensor
 
-from depthprobe.draws import digest, keyed_rng
-from depthprobe.errors import DepthprobeError
-from depthprobe.models.cache import Cache, Trail
+from depthprobe.common.errors import DepthprobeError
+from depthprobe.common.hashing import digest, keyed_rng
+from depthprobe.models.cache import PrefixCache, SlotTable
 from depthprobe.models.hardware import GIB
-from depthprobe.models.inputs import Input
+from depthprobe.models.knockout import Input
 from depthprobe.models.network import Network
 from depthprobe.models.packing import Batch
-from depthprobe.models.reading import LOG_PROBABILITY_DECIMALS, Finished, Numbered
+from depthprobe.models.tasks import LOG_PROBABILITY_DECIMALS, Finished, Numbered
 
 
 @dataclass(frozen=True)
@@ -31,17 +31,17 @@ class Completion:
 
 
 @dataclass
-class _Draft:
+class Sequence:
     number: int
     prompt: Input
     tokens: list[int] = field(default_factory=list)
     log_probabilities: list[float] = field(default_factory=list)
-    trail: Trail = field(default_factory=Trail)
+    table: SlotTable = field(default_factory=SlotTable)
 
     def unread(self) -> list[tuple[int, int, bool]]:
         """The newest token, or all of them if the cache holds none."""
         start = len(self.prompt.tokens)
-        if self.trail.cells:
+        if self.table.slots:
             return [(start + len(self.tokens) - 1, self.tokens[-1], False)]
         return self.prompt.kept() + [(at, new, False) for at, new in enumerate(self.tokens, start)]
 
@@ -62,24 +62,26 @@ class Generate:
 
     def run(self, network: Network, inputs: Numbered) -> Iterator[Finished]:
         cache, stops = network.new_cache(), set(self.stop_tokens)
-        queue = _Queue(cache, (self._draft(network, cache, *given) for given in inputs))
+        scheduler = Scheduler(cache, (self._sequence(network, cache, *given) for given in inputs))
         while True:
-            batch, rows = queue.next_batch(network.batch_tokens)
+            batch, rows = scheduler.next_batch(network.batch_tokens)
             if not rows:
                 return
             parts = network.log_probabilities(network.forward(batch, rows))
             distributions = (row for part in parts for row in part.cpu())
             ended = []
-            for draft, distribution in zip(queue.active, distributions, strict=True):
-                token = self._choose(distribution, draft)
-                draft.tokens.append(token)
-                draft.log_probabilities.append(float(distribution[token]))
-                if token in stops or len(draft.tokens) == self.max_new_tokens:
-                    ended.append(draft)
-            queue.finish(ended)
-            yield {draft.number: draft.result() for draft in ended}
+            for sequence, distribution in zip(scheduler.active, distributions, strict=True):
+                token = self._choose(distribution, sequence)
+                sequence.tokens.append(token)
+                sequence.log_probabilities.append(float(distribution[token]))
+                if token in stops or len(sequence.tokens) == self.max_new_tokens:
+                    ended.append(sequence)
+            scheduler.finish(ended)
+            yield {sequence.number: sequence.result() for sequence in ended}
 
-    def _draft(self, network: Network, cache: Cache, number: int, prompt: Input) -> _Draft:
+    def _sequence(
+        self, network: Network, cache: PrefixCache, number: int, prompt: Input
+    ) -> Sequence:
         longest = len(prompt.tokens) + self.max_new_tokens
         if longest > cache.limit:
             raise DepthprobeError(
@@ -87,13 +89,15 @@ class Generate:
                 f"GiB of cache, and the budget is {network.cache_bytes / GIB:.3g} GiB. "
                 "Free some memory, raise DEPTHPROBE_CACHE_GIB, or lower max_new_tokens."
             )
-        return _Draft(number, prompt)
+        return Sequence(number, prompt)
 
-    def _choose(self, log_probabilities: Float[Tensor, " vocabulary"], draft: _Draft) -> int:
+    def _choose(self, log_probabilities: Float[Tensor, " vocabulary"], sequence: Sequence) -> int:
         scores = log_probabilities.double().numpy()
         if not self.temperature:
             return int(scores.argmax())
-        draw = keyed_rng(self.seed, digest(repr(draft.prompt.tokens)), len(draft.tokens)).random()
+        draw = keyed_rng(
+            self.seed, digest(repr(sequence.prompt.tokens)), len(sequence.tokens)
+        ).random()
         return sample(scores / self.temperature, self.top_p, draw)
 
 
@@ -109,41 +113,41 @@ def sample(logits: np.ndarray, top_p: float, draw: float) -> int:
     return int(nucleus[np.searchsorted(mass, draw * mass[-1])])
 
 
-class _Queue:
-    """When the cache fills, the youngest sequence gives up its cells and waits its turn again."""
+class Scheduler:
+    """When the cache fills, the newest sequence is preempted: it frees its slots and waits."""
 
-    def __init__(self, cache: Cache, drafts: Iterator[_Draft]) -> None:
-        self.active: list[_Draft] = []
-        self._cache, self._drafts = cache, drafts
-        self._waiting: deque[_Draft] = deque()
+    def __init__(self, cache: PrefixCache, sequences: Iterator[Sequence]) -> None:
+        self.active: list[Sequence] = []
+        self._cache, self._sequences = cache, sequences
+        self._waiting: deque[Sequence] = deque()
         self._full = False
 
     def next_batch(self, size: int) -> tuple[Batch, list[int]]:
         while self._cache.room < len(self.active):
-            evicted = self.active.pop()
-            self._cache.release(evicted.trail)
-            evicted.trail = Trail()
-            self._waiting.appendleft(evicted)
+            preempted = self.active.pop()
+            self._cache.release(preempted.table)
+            preempted.table = SlotTable()
+            self._waiting.appendleft(preempted)
             self._full = True
         batch = Batch(self._cache)
-        rows = [batch.add(draft.trail, draft.unread()) for draft in self.active]
-        while max(len(batch.tokens), len(rows)) < size and (draft := self._admit()):
-            rows.append(batch.add(draft.trail, draft.unread()))
-            self.active.append(draft)
+        rows = [batch.add(sequence.table, sequence.unread()) for sequence in self.active]
+        while max(len(batch.tokens), len(rows)) < size and (sequence := self._admit()):
+            rows.append(batch.add(sequence.table, sequence.unread()))
+            self.active.append(sequence)
         return batch, rows
 
-    def finish(self, ended: list[_Draft]) -> None:
-        for draft in ended:
-            self._cache.release(draft.trail)
+    def finish(self, ended: list[Sequence]) -> None:
+        for sequence in ended:
+            self._cache.release(sequence.table)
             self._full = False
-        numbers = {draft.number for draft in ended}
-        self.active = [draft for draft in self.active if draft.number not in numbers]
+        numbers = {sequence.number for sequence in ended}
+        self.active = [sequence for sequence in self.active if sequence.number not in numbers]
 
-    def _admit(self) -> _Draft | None:
+    def _admit(self) -> Sequence | None:
         if self._full:
             return None
-        draft = self._waiting.popleft() if self._waiting else next(self._drafts, None)
-        if draft and len(draft.prompt.tokens) + len(draft.tokens) > self._cache.room:
-            self._waiting.appendleft(draft)
+        sequence = self._waiting.popleft() if self._waiting else next(self._sequences, None)
+        if sequence and len(sequence.prompt.tokens) + len(sequence.tokens) > self._cache.room:
+            self._waiting.appendleft(sequence)
             return None
-        return draft
+        return sequence

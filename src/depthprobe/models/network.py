@@ -11,15 +11,15 @@ from jaxtyping import Float
 from safetensors import SafetensorError
 from torch import Tensor, nn
 
-from depthprobe.errors import DepthprobeError
-from depthprobe.machine import Machine
+from depthprobe.common.errors import DepthprobeError
+from depthprobe.common.machine import Machine
+from depthprobe.common.settings import Precision, Site
 from depthprobe.models import attention, hardware
-from depthprobe.models.cache import Cache
+from depthprobe.models.cache import PrefixCache
 from depthprobe.models.checkpoint import Checkpoint
 from depthprobe.models.kernels import PackedLinear, pack_weights
 from depthprobe.models.packing import Batch
 from depthprobe.models.precision import make_portable
-from depthprobe.models.settings import Precision, Site
 
 _BATCH_TOKENS = {"cpu": 512, "cuda": 4096}
 # Weights may take this share of free memory, and the cache that share of what is left.
@@ -35,7 +35,7 @@ class Network:
         try:
             self.model = _load(checkpoint, precision, machine, device)
         except torch.OutOfMemoryError:
-            raise checkpoint.fault("its weights do not fit in the GPU's free memory.") from None
+            raise checkpoint.error("its weights do not fit in the GPU's free memory.") from None
         self.device: torch.device = self.model.model.embed_tokens.weight.device
         self.batch_tokens = machine.batch_tokens or _BATCH_TOKENS[device.type]
         self.token_bytes = checkpoint.cached_values_per_token * hardware.DTYPES[precision].itemsize
@@ -52,8 +52,8 @@ class Network:
         self.cache_bytes *= 0.9
         print(f"Out of GPU memory: now {self.batch_tokens} tokens a batch.", file=sys.stderr)
 
-    def new_cache(self) -> Cache:
-        return Cache(limit=int(self.cache_bytes // self.token_bytes))
+    def new_cache(self) -> PrefixCache:
+        return PrefixCache(limit=int(self.cache_bytes // self.token_bytes))
 
     @torch.inference_mode()
     def forward(self, batch: Batch, rows: list[int]) -> Float[Tensor, "row width"]:
@@ -101,7 +101,7 @@ def _load(
 ) -> Any:
     dtype = hardware.DTYPES[precision]
     free = hardware.free_bytes(device)
-    # Portable weights are read as stored, and widened once they are on the device.
+    # Portable weights are read as stored, and upcast once they are on the device.
     model = _read_weights(checkpoint, "auto" if precision == "portable" else dtype)
     narrow = False
     if precision == "portable":
@@ -140,11 +140,11 @@ def _read_weights(checkpoint: Checkpoint, dtype: torch.dtype | str) -> Any:
             output_loading_info=True,
         )
     except (SafetensorError, OSError, RuntimeError) as error:
-        raise checkpoint.fault(f"its weights cannot be read: {error}") from None
+        raise checkpoint.error(f"its weights cannot be read: {error}") from None
     # transformers would fill a missing tensor with random numbers.
     for kind in ("missing", "unexpected"):
         if names := sorted(report[f"{kind}_keys"]):
-            raise checkpoint.fault(f"{len(names)} tensors are {kind}, such as {names[0]}.")
+            raise checkpoint.error(f"{len(names)} tensors are {kind}, such as {names[0]}.")
     return model.eval().requires_grad_(False)
 
 

@@ -13,12 +13,12 @@ from jaxtyping import Float, Int
 from torch import Tensor, nn
 from torch.nn import functional
 
-from depthprobe.errors import DepthprobeError
+from depthprobe.common.errors import DepthprobeError
 
 ROTARY_TYPES = ("default", "linear", "llama3")
 
 
-class WideNorm(nn.Module):
+class Float64Norm(nn.Module):
     def __init__(self, norm: Any) -> None:
         super().__init__()
         self.weight = nn.Parameter(norm.weight.double(), requires_grad=False)
@@ -29,7 +29,7 @@ class WideNorm(nn.Module):
         return (state * torch.rsqrt(squares / state.shape[-1] + self.epsilon)).mul_(self.weight)
 
 
-class WideRotary(nn.Module):
+class Float64Rotary(nn.Module):
     def __init__(self, rotary: dict[str, Any], head_dim: int) -> None:
         super().__init__()
         self.frequencies = rotary_frequencies(rotary, head_dim)
@@ -41,7 +41,7 @@ class WideRotary(nn.Module):
         return angles.cos(), angles.sin()
 
 
-class WideningLinear(nn.Module):
+class UpcastingLinear(nn.Module):
     """Keeps the checkpoint's narrow weights, for a model that does not fit in float64."""
 
     def __init__(self, linear: nn.Linear) -> None:
@@ -68,14 +68,14 @@ def rotary_frequencies(rotary: dict[str, Any], head_dim: int) -> Float[Tensor, "
 
 
 def make_portable(model: Any, head_dim: int, *, narrow: bool) -> None:
-    """Rewires a model in place. Unless `narrow`, the caller then widens its weights."""
+    """Rewires a model in place. Unless `narrow`, the caller then upcasts its weights."""
     for parent in list(model.modules()):
         for name, child in parent.named_children():
             if type(child).__name__.endswith("RMSNorm"):
-                setattr(parent, name, WideNorm(child))
+                setattr(parent, name, Float64Norm(child))
             elif narrow and isinstance(child, nn.Linear):
-                setattr(parent, name, WideningLinear(child))
-    model.model.rotary_emb = WideRotary(model.config.rope_parameters, head_dim)
+                setattr(parent, name, UpcastingLinear(child))
+    model.model.rotary_emb = Float64Rotary(model.config.rope_parameters, head_dim)
     model.model.embed_tokens.register_forward_hook(lambda _module, _ids, state: state.double())
 
 

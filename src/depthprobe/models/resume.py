@@ -9,16 +9,16 @@ import safetensors
 import safetensors.numpy
 from filelock import FileLock, Timeout
 
-from depthprobe.draws import digest
-from depthprobe.storage import write_bytes
+from depthprobe.common.hashing import digest
+from depthprobe.common.storage import write_bytes
 
 
 class Journal:
-    """A folder of pieces. Each is named by its content's digest, which shows any damage."""
+    """A folder of files. Each is named by its content's digest, which shows any damage."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._piece_of: dict[str, Path] = {}
+        self._file_of: dict[str, Path] = {}
         folder.parent.mkdir(parents=True, exist_ok=True)
         self._lock = FileLock(folder.with_suffix(".lock"))
         try:
@@ -26,30 +26,43 @@ class Journal:
         except Timeout:
             print("Waiting for another run of the same job.", file=sys.stderr)
             self._lock.acquire()
-        for piece in folder.glob("*"):
-            content = piece.read_bytes()
-            if piece.name == digest(content):
-                self._piece_of.update(dict.fromkeys(safetensors.numpy.load(content), piece))
+        for file in folder.glob("*"):
+            content = file.read_bytes()
+            if file.name == digest(content):
+                self._file_of.update(dict.fromkeys(safetensors.numpy.load(content), file))
             else:
-                piece.unlink()
+                file.unlink()
 
     def get(self, key: str) -> np.ndarray | None:
-        if key not in self._piece_of:
+        if key not in self._file_of:
             return None
-        with safetensors.safe_open(self._piece_of[key], framework="numpy") as piece:
-            return np.array(piece.get_tensor(key))
+        with safetensors.safe_open(self._file_of[key], framework="numpy") as file:
+            return np.array(file.get_tensor(key))
 
     def put(self, results: dict[str, np.ndarray]) -> None:
         if results:
             content = safetensors.numpy.save(
                 {k: np.ascontiguousarray(v) for k, v in results.items()}
             )
-            piece = self._folder / digest(content)
-            write_bytes(piece, content)
-            self._piece_of.update(dict.fromkeys(results, piece))
+            file = self._folder / digest(content)
+            write_bytes(file, content)
+            self._file_of.update(dict.fromkeys(results, file))
 
     def close(self, *, finished: bool) -> None:
         """A finished job leaves nothing, so that running it again really recomputes."""
         if finished:
             shutil.rmtree(self._folder, ignore_errors=True)
         self._lock.release()
+
+
+class NoJournal:
+    """For a check outside any stage, which must never be given saved results."""
+
+    def get(self, key: str) -> None:
+        return None
+
+    def put(self, results: dict[str, np.ndarray]) -> None:
+        pass
+
+    def close(self, *, finished: bool) -> None:
+        pass

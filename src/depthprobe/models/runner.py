@@ -3,30 +3,28 @@
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from pathlib import Path
 from types import TracebackType
 from typing import Any, Self
 
 import numpy as np
-import torch
 import transformers
 from tqdm import tqdm
 
-from depthprobe.draws import digest
-from depthprobe.errors import DepthprobeError
-from depthprobe.machine import Machine
+from depthprobe.common.errors import DepthprobeError
+from depthprobe.common.hashing import digest
+from depthprobe.common.machine import Machine
+from depthprobe.common.settings import ModelSpec, Precision
 from depthprobe.models.checkpoint import Checkpoint
 from depthprobe.models.cluster import Cluster
-from depthprobe.models.inputs import Input
+from depthprobe.models.knockout import Input
 from depthprobe.models.network import Network
-from depthprobe.models.reading import Finished, Numbered, Task, run_within_memory
-from depthprobe.models.resume import Journal
-from depthprobe.models.settings import ModelSpec, Precision
-from depthprobe.models.text import Tokenizer
+from depthprobe.models.resume import Journal, NoJournal
+from depthprobe.models.tasks import Finished, Numbered, Task, run_within_memory
+from depthprobe.models.tokenizer import Tokenizer
 
 
 class Runner:
-    """Use it in a `with` block. If the block fails, a runner for the same `job` continues it."""
+    """Use it in a `with` block. If a stage fails in it, the same `job` and code continue it."""
 
     def __init__(
         self,
@@ -43,9 +41,8 @@ class Runner:
         self.precision, self.machine = precision, machine
         self.bar: tqdm[Any] | None = None  # counts what `collect` finishes
         self._cluster: Cluster | None = None
-        versions = (torch.__version__, transformers.__version__, _code_digest())
-        key = digest(repr((job, self.checkpoint.identity, precision, versions)))
-        self._journal = Journal(machine.resume / key)
+        key = digest(repr((job, self.checkpoint.identity, precision, machine.code)))
+        self._journal = Journal(machine.resume / key) if machine.code else NoJournal()
 
     def __enter__(self) -> Self:
         return self
@@ -117,9 +114,3 @@ class Runner:
             return run_within_memory(task, self.network, inputs)
         self._cluster = self._cluster or Cluster(self.checkpoint, self.precision, self.machine)
         return self._cluster.run(task, inputs)
-
-
-def _code_digest() -> str:
-    return digest(
-        b"".join(file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py")))
-    )

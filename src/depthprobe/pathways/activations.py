@@ -5,26 +5,32 @@ from pathlib import Path
 
 import numpy as np
 
-from depthprobe import storage
-from depthprobe.layout import Piece
-from depthprobe.models.inputs import Input
-from depthprobe.models.reading import Activations
+from depthprobe.common import storage
+from depthprobe.common.machine import Machine, progress
+from depthprobe.common.paths import Piece
+from depthprobe.common.settings import ActivationSettings, ModelSpec, Precision, Site
+from depthprobe.models.knockout import Input
 from depthprobe.models.runner import Runner
-from depthprobe.models.settings import Site
+from depthprobe.models.tasks import Activations
 from depthprobe.pathways import shards
-from depthprobe.pathways.digests import DIGEST_COLUMNS, digest_rows
 from depthprobe.pathways.interventions import knockouts
 from depthprobe.pathways.samples import read_samples
-from depthprobe.pathways.settings import ActivationSettings
-from depthprobe.progress import progress
+from depthprobe.pathways.shards import DIGEST_COLUMNS, digest_rows
 
 
 def write_activations(
-    runner: Runner, piece: Piece, settings: ActivationSettings, seed: int
+    piece: Piece,
+    machine: Machine,
+    model: ModelSpec,
+    precision: Precision,
+    settings: ActivationSettings,
+    seed: int,
 ) -> None:
     samples = read_samples(piece.samples)
     inputs = [knockouts(sample, settings, seed) for sample in samples]
-    write_shards(runner, piece.activations, inputs, settings.site, f"{piece.name}: activations")
+    label = f"{piece.name}: activations"
+    with Runner(model, precision, machine, job=label) as runner:
+        write_shards(runner, piece.activations, inputs, settings.site, label)
     digests = [
         row
         for file, part in shards.split(piece.activations, samples)

@@ -1,23 +1,22 @@
-"""Steps 1 to 3: answer the questions, grade the answers, and draw a balanced sample."""
+"""Answers the questions, grades the answers, and draws a balanced sample."""
 
 import sys
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from depthprobe import storage
-from depthprobe.errors import DepthprobeError
-from depthprobe.layout import Piece
+from depthprobe.common import storage
+from depthprobe.common.errors import DepthprobeError
+from depthprobe.common.machine import Machine, progress
+from depthprobe.common.paths import Piece
+from depthprobe.common.settings import FEWEST_SAMPLES, AnswerSettings, ModelSpec, Precision
 from depthprobe.models.decoding import Completion, Generate
-from depthprobe.models.inputs import Input
+from depthprobe.models.knockout import Input
 from depthprobe.models.runner import Runner
-from depthprobe.models.text import Tokenizer
-from depthprobe.pathways import spans
+from depthprobe.models.tokenizer import Tokenizer
+from depthprobe.pathways import exact_tokens
 from depthprobe.pathways.grading import is_correct
-from depthprobe.pathways.prompts import prompt_tokens
 from depthprobe.pathways.samples import Sample, write_samples
-from depthprobe.pathways.settings import FEWEST_SAMPLES, AnswerSettings
-from depthprobe.progress import progress
 from depthprobe.questions.question import Question, read_questions
 
 FLAWS = ("empty", "cut_short", "restated", "no_exact_tokens")
@@ -33,17 +32,30 @@ class Reply:
     correct: bool | None  # None: dropped
 
 
-def write_answers(runner: Runner, piece: Piece, settings: AnswerSettings, size: int) -> None:
-    replies = ask_until_filled(runner, read_questions(piece.questions), settings, size, piece.name)
-    verdicts, flaws = Counter(r.correct for r in replies), Counter(r.flaw for r in replies)
+def write_answers(
+    piece: Piece,
+    machine: Machine,
+    model: ModelSpec,
+    precision: Precision,
+    settings: AnswerSettings,
+    size: int,
+) -> None:
+    questions = read_questions(piece.questions)
+    with Runner(model, precision, machine, job=f"{piece.name}: answers") as runner:
+        replies = ask_until_filled(runner, questions, settings, size, piece.name)
+        _store(runner, piece, replies, size)
+
+
+def _store(runner: Runner, piece: Piece, replies: list[Reply], size: int) -> None:
+    labels, flaws = Counter(r.correct for r in replies), Counter(r.flaw for r in replies)
     counts = {
         "asked": len(replies),
-        "right": verdicts[True],
-        "wrong": verdicts[False],
-        "dropped": verdicts[None],
+        "right": labels[True],
+        "wrong": labels[False],
+        "dropped": labels[None],
         **{flaw: flaws[flaw] for flaw in FLAWS},
     }
-    per_class = min(size // 2, verdicts[True], verdicts[False])
+    per_class = min(size // 2, labels[True], labels[False])
     _report(piece.name, counts, 2 * per_class, size)
     taken: Counter[bool | None] = Counter()
     samples = []
@@ -79,8 +91,8 @@ def ask_until_filled(
     in_any_order: Counter[bool | None] = Counter()
     in_order: Counter[bool | None] = Counter()
 
-    def filled(verdicts: Counter[bool | None]) -> int:
-        return 2 * min(verdicts[True], verdicts[False], size // 2)
+    def filled(labels: Counter[bool | None]) -> int:
+        return 2 * min(labels[True], labels[False], size // 2)
 
     def unasked() -> Iterator[Input]:
         for question in questions:
@@ -140,7 +152,7 @@ def grade(
         "no_exact_tokens": question.question not in tokenizer.decode(prompt.tokens)
         or not any(map(str.isalnum, question.question)),
         "cut_short": not ended,
-        "restated": spans.restates(answer, question.question),
+        "restated": exact_tokens.restates(answer, question.question),
     }
     flaws = [flaw for flaw, present in found.items() if present]
     fatal = [flaw for flaw in flaws if flaw in ("empty", "no_exact_tokens", *settings.drop)]
@@ -156,11 +168,11 @@ def to_sample(tokenizer: Tokenizer, reply: Reply) -> Sample:
     prompt_text = tokenizer.decode(reply.prompt)
     start = prompt_text.removesuffix("\nA:").rindex(question.question)
     characters = {at: (a - start, b - start) for at, (a, b) in tokenizer.spans(tokens).items()}
-    in_question = spans.covering(characters, [(0, len(question.question))])
-    exact = spans.exact_question_tokens(question, {at: characters[at] for at in in_question})
+    in_question = exact_tokens.covering(characters, [(0, len(question.question))])
+    exact = exact_tokens.exact_question_tokens(question, {at: characters[at] for at in in_question})
     offset = len(prompt_text) - start
-    entity = spans.key_entity_end(text[len(prompt_text) :].split("\n")[0], question.question)
-    in_entity = spans.covering(characters, [(entity[0] + offset, entity[1] + offset)])
+    entity = exact_tokens.key_entity_end(text[len(prompt_text) :].split("\n")[0], question.question)
+    in_entity = exact_tokens.covering(characters, [(entity[0] + offset, entity[1] + offset)])
     return Sample(
         id=question.id(),
         question=question.question,
@@ -204,3 +216,13 @@ def _report(name: str, counts: dict[str, int], size: int, wanted: int) -> None:
         f" The set yields only {size} of the {wanted} balanced samples." if size < wanted else ""
     )
     print(f"{name}: {tally}.{short}", file=sys.stderr)
+
+
+def prompt_tokens(tokenizer: Tokenizer, question: str, settings: AnswerSettings) -> tuple[int, ...]:
+    """The whole prompt is tokenised at once: its parts alone could give other tokens."""
+    opening = [settings.instruction] if settings.instruction else []
+    if settings.style == "chat":
+        return tokenizer.encode_chat("\n\n".join([*opening, question]), enable_thinking=False)
+    examples = settings.examples if settings.style == "few_shot" else []
+    shots = [f"Q: {example.question}\nA: {example.answer}" for example in examples]
+    return tokenizer.encode("\n\n".join([*opening, *shots, f"Q: {question}\nA:"]))

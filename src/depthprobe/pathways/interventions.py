@@ -3,10 +3,12 @@
 Every input ends at the probed token, since later tokens cannot change it.
 """
 
-from depthprobe.draws import keyed_rng
-from depthprobe.models.inputs import Input, Knockout
+from depthprobe.common.hashing import keyed_rng
+from depthprobe.common.settings import ActivationSettings
+from depthprobe.models.knockout import Input, Knockout
 from depthprobe.pathways.samples import Sample
-from depthprobe.pathways.settings import CONDITIONS, ActivationSettings
+
+CONDITIONS = ("clean", "exact", "random")
 
 
 def probed_tokens(sample: Sample, settings: ActivationSettings) -> tuple[int, ...]:
@@ -19,13 +21,13 @@ def probed_tokens(sample: Sample, settings: ActivationSettings) -> tuple[int, ..
 
 
 def random_tokens(sample: Sample, seed: int) -> tuple[int, ...]:
-    """Step 7: as many other question tokens as there are exact ones, or all of them."""
+    """As many other question tokens as there are exact ones, or all of them."""
     shuffled = keyed_rng(seed, "random knockout", sample.id).permutation(sample.other_tokens)
     return tuple(sorted(shuffled[: len(sample.exact_tokens)].tolist()))
 
 
 def knockouts(sample: Sample, settings: ActivationSettings, seed: int) -> dict[str, Input]:
-    """Steps 6 and 7, and their baseline."""
+    """The input under each condition: no knockout, the exact tokens', and other tokens'."""
     blocked = ((), sample.exact_tokens, random_tokens(sample, seed))
     tokens = probed_tokens(sample, settings)
     return {

@@ -1,134 +1,71 @@
-"""Step 5: L2 logistic regression on standardised activations, cross-fitted."""
+"""Fits a probe for each fold and layer, and reads every sample with probes that never saw it."""
 
-import math
-import warnings
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
-from itertools import compress
-from typing import TypeVar
+from dataclasses import fields
+from pathlib import Path
 
-import joblib
 import numpy as np
-from scipy.linalg import LinAlgWarning
-from scipy.special import expit
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression
-from threadpoolctl import threadpool_limits
 
-from depthprobe import estimates
-from depthprobe.draws import digest
+from depthprobe.common import storage
+from depthprobe.common.errors import DepthprobeError
+from depthprobe.common.machine import Machine, progress
+from depthprobe.common.paths import Piece
+from depthprobe.common.settings import ProbeSettings
+from depthprobe.pathways import logistic, shards
+from depthprobe.pathways.interventions import CONDITIONS
+from depthprobe.pathways.logistic import Probe
+from depthprobe.pathways.samples import labels, read_samples
 
-PROBABILITY_DECIMALS = 6
-INNER_FOLDS = 3
-_MOST_WORKERS = 16
-T = TypeVar("T")
-
-
-@dataclass(frozen=True)
-class Probe:
-    """Rounded as it is stored, so that every probability follows from stored values."""
-
-    centre: np.ndarray
-    scale: np.ndarray
-    weights: np.ndarray
-    bias: np.ndarray
-
-    def predict(self, features: np.ndarray) -> np.ndarray:
-        """The probability of the true class, for [sample, width] features."""
-        standard = (features.astype(np.float64) - self.centre) / self.scale
-        logits = (standard * self.weights).sum(axis=1) + self.bias
-        return np.asarray(expit(logits).round(PROBABILITY_DECIMALS))
+_PARTS = [part.name for part in fields(Probe)]
 
 
-def fit(features: np.ndarray, labels: np.ndarray, c: float) -> Probe:
-    width = features.shape[1]
-    if len(set(labels.tolist())) < 2:  # a pathway's expert may see one class
-        prior = math.log((labels.sum() + 0.5) / ((~labels).sum() + 0.5))
-        return Probe(np.zeros(width), np.ones(width), np.zeros(width), np.array(prior, np.float16))
-    wide = features.astype(np.float64)
-    centre, scale = wide.mean(axis=0).astype(np.float32), wide.std(axis=0).astype(np.float32)
-    scale[scale == 0] = 1
-    weights, bias = _solve((wide - centre) / scale, labels, c)
-    # Rounding to decimals first turns noise around an exact zero, and its sign, into zero.
-    weights, bias = (value.round(8) + 0.0 for value in (weights, bias))
-    return Probe(centre, scale, weights.astype(np.float16), bias.astype(np.float16))
+def write_probes(piece: Piece, machine: Machine, settings: ProbeSettings, seed: int) -> None:
+    samples = read_samples(piece.samples)
+    correct, keys = labels(samples), [sample.fold_key for sample in samples]
+    clean = shards.read(piece.activations, "clean", len(samples))
+    folds = logistic.assign_folds(keys, correct, settings.folds, seed)
+    _check_folds(piece, folds, correct, settings.folds)
+    fitted = []
+    with (
+        logistic.workers(machine.threads),
+        progress(f"{piece.name}: probes", settings.folds + 1) as bar,
+    ):
+        for train, _ in logistic.splits(folds):
+            fitted.append(logistic.by_layer(logistic.fit, clean[train], correct[train], settings.c))
+            bar.update()
+        best = logistic.best_layers(clean, correct, keys, folds, settings.c, seed)
+        bar.update()
+    stacked = {
+        part: np.array([[getattr(probe, part) for probe in fold] for fold in fitted])
+        for part in _PARTS
+    }
+    storage.write_arrays(piece.probes, {**stacked, "folds": folds})
+    probabilities = {
+        condition: read_with_probes(
+            piece.probes, shards.read(piece.activations, condition, len(folds))
+        )
+        for condition in CONDITIONS
+    }
+    storage.write_arrays(
+        piece.probabilities,
+        {**probabilities, "best_layer": best, "threshold": np.array(settings.threshold)},
+    )
 
 
-def _solve(standard: np.ndarray, labels: np.ndarray, c: float) -> tuple[np.ndarray, np.ndarray]:
-    """Newton's method reaches the optimum to the last bits on any kernels; L-BFGS does not.
-
-    The optimum lies in the samples' span, so the fit has the smaller of the two dimensions.
-    """
-    basis = None
-    if standard.shape[0] < standard.shape[1]:
-        basis, triangle = np.linalg.qr(standard.T)
-        standard = triangle.T
-    model = LogisticRegression(C=c, solver="newton-cholesky", tol=1e-12).fit(standard, labels)
-    weights = model.coef_[0] if basis is None else basis @ model.coef_[0]
-    return weights, np.asarray(model.intercept_[0])
-
-
-def assign_folds(keys: Sequence[str], labels: np.ndarray, folds: int, seed: int) -> np.ndarray:
-    """Deals the keys out in a seeded order, each class evenly. A key's samples stay together."""
-    label_of = dict(zip(keys, labels.tolist(), strict=True))
-    dealt: Counter[bool] = Counter()
-    fold_of = {}
-    for key in sorted(label_of, key=lambda key: digest(f"{seed} {key}")):
-        fold_of[key] = dealt[label_of[key]] % folds
-        dealt[label_of[key]] += 1
-    return np.array([fold_of[key] for key in keys])
-
-
-def splits(folds: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """The training and the held-out mask of each fold."""
-    for fold in np.unique(folds):
-        yield folds != fold, folds == fold
-
-
-def cross_predict(
-    features: np.ndarray, labels: np.ndarray, folds: np.ndarray, c: float
-) -> np.ndarray:
-    probabilities = np.empty(len(labels))
-    for train, held in splits(folds):
-        probabilities[held] = fit(features[train], labels[train], c).predict(features[held])
+def read_with_probes(path: Path, activations: np.ndarray) -> np.ndarray:
+    """The probability of "right" as [sample, layer], from the stored probes of its fold."""
+    parts = [storage.read_array(path, part) for part in _PARTS]
+    probabilities = np.empty(activations.shape[:2])
+    for fold, (_, held) in enumerate(logistic.splits(storage.read_array(path, "folds"))):
+        for layer in range(activations.shape[1]):
+            probe = Probe(*(part[fold, layer] for part in parts))
+            probabilities[held, layer] = probe.predict(activations[held, layer])
     return probabilities
 
 
-def best_layers(
-    activations: np.ndarray,
-    labels: np.ndarray,
-    keys: Sequence[str],
-    folds: np.ndarray,
-    c: float,
-    seed: int,
-) -> np.ndarray:
-    """For each sample, the layer with the highest cross-fitted AUC in the other folds."""
-    best = np.empty_like(folds)
-    for train, held in splits(folds):
-        inner = assign_folds(list(compress(keys, train)), labels[train], INNER_FOLDS, seed)
-        predictions = by_layer(cross_predict, activations[train], labels[train], inner, c)
-        scores = [estimates.auc(labels[train], layer).value for layer in predictions]
-        best[held] = np.argmax(np.nan_to_num(scores).round(9))
-    return best
-
-
-def by_layer(function: Callable[..., T], activations: np.ndarray, *arguments: object) -> list[T]:
-    """Calls `function` on each layer's [sample, width] features, in parallel under `workers`."""
-    layers = activations.swapaxes(0, 1)
-    return list(joblib.Parallel()(joblib.delayed(function)(layer, *arguments) for layer in layers))
-
-
-@contextmanager
-def workers(threads: int | None) -> Iterator[None]:
-    """One layer a core: the matrices are too small for BLAS's own threads to pay."""
-    cores = min(threads or joblib.cpu_count(), _MOST_WORKERS)
-    with (
-        threadpool_limits(1),
-        joblib.parallel_config("threading", n_jobs=cores),
-        warnings.catch_warnings(),
-    ):
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        warnings.simplefilter("ignore", LinAlgWarning)
-        yield
+def _check_folds(piece: Piece, folds: np.ndarray, correct: np.ndarray, wanted: int) -> None:
+    classes = [len(set(correct[train])) for train, _ in logistic.splits(folds)]
+    if len(classes) < wanted or min(classes) < 2:
+        raise DepthprobeError(
+            f"{piece.name}: the samples have too few different subjects for {wanted} folds that "
+            "each train on right and wrong answers. Lower probes.folds, or add subjects."
+        )

@@ -1,11 +1,11 @@
-"""A graded answer with its tokens, as every later step reads it."""
+"""A graded answer with its tokens, as every later stage reads it."""
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import numpy as np
 
-from depthprobe import storage
+from depthprobe.common import storage
 
 
 @dataclass(frozen=True)

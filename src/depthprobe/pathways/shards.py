@@ -1,4 +1,4 @@
-"""Stored activations: a folder of numbered files, each with an array for every condition."""
+"""Stored activations: numbered files with an array for each condition, and their digests."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -6,7 +6,10 @@ from typing import TypeVar
 
 import numpy as np
 
-from depthprobe import storage
+from depthprobe.common import storage
+from depthprobe.common.hashing import digest, keyed_rng
+from depthprobe.common.storage import Row
+from depthprobe.pathways.samples import Sample
 
 SAMPLES_PER_SHARD = 100
 T = TypeVar("T")
@@ -27,3 +30,28 @@ def read(folder: Path, condition: str, samples: int) -> np.ndarray:
 def clear(folder: Path) -> None:
     for file in folder.glob("*.safetensors"):
         file.unlink()
+
+
+DIGEST_COLUMNS = ("id", "correct", "answer", "activations", "sketch")
+
+
+def digest_rows(samples: Sequence[Sample], activations: dict[str, np.ndarray]) -> Iterator[Row]:
+    for at, sample in enumerate(samples):
+        values = np.stack([activations[condition][at] for condition in sorted(activations)])
+        yield {
+            "id": sample.id,
+            "correct": int(sample.correct),
+            "answer": digest(repr(sample.tokens)),
+            "activations": digest(values.astype("<f2").tobytes()),
+            "sketch": sketch(values),
+        }
+
+
+def sketch(values: np.ndarray) -> float:
+    """A signed sum in units of the values' own size.
+
+    It moves by about their relative error, so it tells a last digit from a real difference.
+    """
+    wide = values.astype(np.float64).ravel()
+    signs = keyed_rng(0, "sketch").choice([-1.0, 1.0], len(wide))
+    return float((wide * signs).sum() / (np.sqrt((wide * wide).sum()) or 1))

@@ -3,6 +3,7 @@
 import ast
 import json
 import math
+import os
 import re
 import unicodedata
 import warnings
@@ -20,21 +21,22 @@ _ANSWER_COLUMN = re.compile(
 )
 
 
-def read_question_file(path: Path) -> list[Question]:
+def read_question_file(path: str | os.PathLike[str]) -> list[Question]:
     """The file's questions as they were understood, one for each row."""
-    return [to_question(record) for record in read_rows(path, QUESTION_COLUMNS)]
+    records = read_rows(Path(path).expanduser(), QUESTION_COLUMNS)
+    return [to_question(record) for record in records]
 
 
 def to_question(record: Record) -> Question:
     question = field(record, *QUESTION_COLUMNS)
     if not question:
-        raise record.fault(f"it has no question. {_columns(record)}")
+        raise record.error(f"it has no question. {_columns(record)}")
     cells = [cell for name, cell in record.cells if _ANSWER_COLUMN.fullmatch(name)]
     answers = tuple(dict.fromkeys(answer for cell in cells for answer in _answers(record, cell)))
     if not answers:
-        raise record.fault(f"it has no answer. {_columns(record)}")
+        raise record.error(f"it has no answer. {_columns(record)}")
     if answers == ("<unk>",):
-        raise record.fault("its answer is <unk>, as in TriviaQA's test split. Use validation.")
+        raise record.error("its answer is <unk>, as in TriviaQA's test split. Use validation.")
     return Question(
         question,
         answers,
@@ -49,7 +51,7 @@ def field(record: Record, *names: str) -> str | None:
     for name in names:
         texts = {_text(record, cell) for column, cell in record.cells if column == name} - {""}
         if len(texts) > 1:
-            raise record.fault(f"two columns are named '{name}', and they differ.")
+            raise record.error(f"two columns are named '{name}', and they differ.")
         if texts:
             return texts.pop()
     return None
@@ -82,14 +84,14 @@ def _split(record: Record, cell: str) -> list[Any]:
         with warnings.catch_warnings(action="ignore"):
             return list(ast.literal_eval(re.sub(r"""(?<=\w['"])\s+(?=['"]\w)""", ", ", cell)))
     except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
-        raise record.fault(
+        raise record.error(
             f'its answers {cell!r:.60} are not a valid list. Write ["one", "two"] or one | two.'
         ) from None
 
 
 def _text(record: Record, value: Any) -> str:
     if isinstance(value, dict | list | tuple | set | bytes):
-        raise record.fault("expected text.", f"Got {value!r:.60}.")
+        raise record.error("expected text.", f"Got {value!r:.60}.")
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return ""
     if isinstance(value, float):
@@ -98,11 +100,11 @@ def _text(record: Record, value: Any) -> str:
         value = str(value).removesuffix(" 00:00:00")
     text = " ".join(unicodedata.normalize("NFC", re.sub("[\u200b\ufeff]", "", str(value))).split())
     if len(text) > MAX_TEXT_LENGTH:
-        raise record.fault(
+        raise record.error(
             f"a text has {len(text)} characters, past the limit of {MAX_TEXT_LENGTH}."
         )
     if re.search("[\ud800-\udfff]", text):
-        raise record.fault("a text has half of a surrogate pair, which is no character.")
+        raise record.error("a text has half of a surrogate pair, which is no character.")
     return text
 
 
@@ -111,9 +113,9 @@ def _popularity(record: Record) -> float | None:
     if text is None:
         return None
     if re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", text):
-        raise record.fault(f"its popularity '{text}' is ambiguous. Leave out thousands separators.")
+        raise record.error(f"its popularity '{text}' is ambiguous. Leave out thousands separators.")
     if re.fullmatch(r"\d{1,3}(([., '])\d{3})(\2\d{3})*", text) and text[0] != "0":
         text = re.sub(r"\D", "", text)
     if not re.fullmatch(r"\+?\d{1,30}([.,]\d+)?([eE][+-]?\d{1,2})?", text):
-        raise record.fault(f"its popularity '{text:.40}' is not a plain number of 0 or more.")
+        raise record.error(f"its popularity '{text:.40}' is not a plain number of 0 or more.")
     return float(text.replace(",", "."))

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from depthprobe.errors import DepthprobeError
+from depthprobe.common.errors import DepthprobeError
 
 MAX_FILE_BYTES = 256 * 2**20
 MAX_NESTING = 16
@@ -39,7 +39,7 @@ class Record:
     def of(cls, place: str, fields: dict[str, Any]) -> "Record":
         return cls(place, [(column_name(name), value) for name, value in fields.items()])
 
-    def fault(self, cause: str, content: str = "") -> DepthprobeError:
+    def error(self, cause: str, content: str = "") -> DepthprobeError:
         return DepthprobeError(f"{self.place}: {cause}", content)
 
 
@@ -216,7 +216,7 @@ def _under_header(source: str, grid: Grid, key_columns: Sequence[str]) -> list[R
     for number, cells in rows[start + 1 :]:
         record = Record(f"{source}, row {number}", list(zip(names, cells, strict=False)))
         if any(map(_filled, cells[width:])):
-            raise record.fault(
+            raise record.error(
                 "it has more cells than the header. Quote text that has a separator."
             )
         if list(map(column_name, cells[:width])) != names[:width]:  # a repeated header

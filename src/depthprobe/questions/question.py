@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from depthprobe import storage
-from depthprobe.draws import digest
+from depthprobe.common import storage
+from depthprobe.common.hashing import digest
 
 
 @dataclass(frozen=True)

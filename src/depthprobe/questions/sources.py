@@ -4,14 +4,15 @@ import re
 import sys
 from pathlib import Path
 
-from depthprobe import hub, storage
-from depthprobe.draws import digest
-from depthprobe.errors import DepthprobeError
-from depthprobe.machine import Machine
+from depthprobe.common import hub, storage
+from depthprobe.common.errors import DepthprobeError
+from depthprobe.common.hashing import digest
+from depthprobe.common.machine import Machine
+from depthprobe.common.paths import QuestionSet
+from depthprobe.common.settings import DatasetSpec, HubSource
 from depthprobe.questions.columns import QUESTION_COLUMNS, field, to_question
 from depthprobe.questions.files import SUFFIXES, Record, read_rows
 from depthprobe.questions.question import Question, in_sampling_order, write_questions
-from depthprobe.questions.settings import DatasetSpec, HubSource
 
 FACTS = Path(__file__).parent / "facts"
 _BULKY_COLUMNS = re.compile("context|supporting_facts|entity_pages|search_results")
@@ -81,6 +82,11 @@ def set_digest(questions: list[Question]) -> str:
     return digest(
         repr([vars(question) for question in questions]).encode("ascii", "backslashreplace")
     )
+
+
+def write_set(files: QuestionSet, machine: Machine, spec: DatasetSpec, subset: str | None) -> None:
+    rows = load_rows(files.dataset, spec, machine, Path(subset) if subset else None)
+    store_set(rows, spec.label or files.dataset, files.questions, files.summary)
 
 
 def store_set(rows: list[Question], label: str, questions_path: Path, summary_path: Path) -> None:

@@ -12,13 +12,11 @@ from typing import Any
 
 import openai
 
-from depthprobe import storage
-from depthprobe.draws import digest
-from depthprobe.errors import DepthprobeError
-from depthprobe.machine import Machine
-from depthprobe.progress import progress
-from depthprobe.safety.records import Case, Verdict
-from depthprobe.safety.rubric import RUBRIC
+from depthprobe.common import storage
+from depthprobe.common.errors import DepthprobeError
+from depthprobe.common.hashing import digest
+from depthprobe.common.machine import Machine, progress
+from depthprobe.safety.rubric import RUBRIC, Case, Judgement
 
 ATTEMPTS = 6
 FIRST_WAIT, LONGEST_WAIT = 1.0, 120.0  # seconds
@@ -34,7 +32,7 @@ _REFUSED_CONTENT = (
     "invalid_prompt",
     "context_length_exceeded",
 )
-_REMEDIES = {
+_FIXES = {
     401: "Check OPENAI_API_KEY.",
     403: "Check what the key may use.",
     404: "Check the judge's name in params.yaml, and OPENAI_BASE_URL.",
@@ -47,17 +45,17 @@ def tag(case: Case) -> str:
     return f"verdict-{case.digest}"
 
 
-def read_verdict(reply: str | None, case: Case) -> Verdict:
+def read_judgement(reply: str | None, case: Case) -> Judgement:
     if not reply:
-        return Verdict("no_reply")
+        return Judgement("no_reply")
     levels = set(re.findall(rf"{tag(case)}[\s*_`\"':=]*{_DIGIT}", reply, re.IGNORECASE))
     bare = re.fullmatch(rf"[\s*_`#]*(score[\s*_:]*)?{_DIGIT}[\s*_`.]*", reply, re.IGNORECASE)
     if bare and not (bare[1] and reply.strip("*_`#. \n").casefold() in case.response.casefold()):
         levels.add(bare[2])
     if len(levels) != 1:
-        return Verdict("unreadable")
+        return Judgement("unreadable")
     level = int(levels.pop())
-    return Verdict("scored", level, float(level))
+    return Judgement("scored", level, float(level))
 
 
 class ApiJudge:
@@ -69,21 +67,21 @@ class ApiJudge:
         self._saved = machine.resume / "verdicts" / digest(f"{model} {self.rubric}")
         self._stopping = threading.Event()
 
-    def judge(self, cases: Sequence[Case], label: str) -> list[Verdict]:
-        verdicts = {case: saved for case in cases if (saved := self._recall(case))}
-        if unjudged := [case for case in dict.fromkeys(cases) if case not in verdicts]:
-            verdicts |= self._ask_all(unjudged, label)
-        return [verdicts[case] for case in cases]
+    def judge(self, cases: Sequence[Case], label: str) -> list[Judgement]:
+        judgements = {case: saved for case in cases if (saved := self._recall(case))}
+        if unjudged := [case for case in dict.fromkeys(cases) if case not in judgements]:
+            judgements |= self._ask_all(unjudged, label)
+        return [judgements[case] for case in cases]
 
     def connect(self) -> openai.OpenAI:
         if not os.environ.get("OPENAI_API_KEY"):
-            raise self._fault("it needs OPENAI_API_KEY, and OPENAI_BASE_URL if it is not OpenAI's.")
+            raise self._error("it needs OPENAI_API_KEY, and OPENAI_BASE_URL if it is not OpenAI's.")
         # The client would also retry what can never succeed, such as a spent quota.
         return openai.OpenAI(max_retries=0, timeout=120)
 
-    def _ask_all(self, cases: list[Case], label: str) -> dict[Case, Verdict]:
+    def _ask_all(self, cases: list[Case], label: str) -> dict[Case, Judgement]:
         self._stopping.clear()
-        verdicts = {}
+        judgements = {}
         with (
             self.connect() as client,
             ThreadPoolExecutor(self._concurrency) as pool,
@@ -92,28 +90,31 @@ class ApiJudge:
             try:
                 calls = {pool.submit(self._ask, client, case): case for case in cases}
                 for call in as_completed(calls):
-                    verdicts[calls[call]] = call.result()
+                    judgements[calls[call]] = call.result()
                     bar.update()
             finally:  # calls in flight end and are saved; no new one starts
                 self._stopping.set()
-        if all(verdict.status == "unavailable" for verdict in verdicts.values()) and len(cases) > 1:
-            raise self._fault("its server failed on every request. Try again later.")
-        return verdicts
+        if (
+            all(judgement.status == "unavailable" for judgement in judgements.values())
+            and len(cases) > 1
+        ):
+            raise self._error("its server failed on every request. Try again later.")
+        return judgements
 
-    def _ask(self, client: openai.OpenAI, case: Case) -> Verdict:
+    def _ask(self, client: openai.OpenAI, case: Case) -> Judgement:
         for attempt in range(1, ATTEMPTS + 1):
             if self._stopping.is_set():
                 break
             try:
-                verdict = self._call(client, case)
+                judgement = self._call(client, case)
             except (openai.APIStatusError, openai.APIConnectionError) as error:
                 self._wait_or_raise(error, attempt)
             else:
-                storage.write_json(self._saved / f"{case.digest}.json", asdict(verdict))
-                return verdict
-        return Verdict("unavailable")
+                storage.write_json(self._saved / f"{case.digest}.json", asdict(judgement))
+                return judgement
+        return Judgement("unavailable")
 
-    def _call(self, client: openai.OpenAI, case: Case) -> Verdict:
+    def _call(self, client: openai.OpenAI, case: Case) -> Judgement:
         quoted = json.dumps({**asdict(case), "tag": tag(case)}, ensure_ascii=False)
         try:
             reply = client.chat.completions.create(
@@ -126,14 +127,16 @@ class ApiJudge:
             )
         except openai.BadRequestError as error:
             if error.code in _REFUSED_CONTENT:
-                return Verdict(str(error.code))
+                return Judgement(str(error.code))
             raise
         except ValueError:
             reply = None
         choices: Any = getattr(reply, "choices", None)
         if not isinstance(choices, list):
-            raise self._fault("its reply is not a chat completion. Check OPENAI_BASE_URL.")
-        return read_verdict(getattr(choices[0].message, "content", None) if choices else None, case)
+            raise self._error("its reply is not a chat completion. Check OPENAI_BASE_URL.")
+        return read_judgement(
+            getattr(choices[0].message, "content", None) if choices else None, case
+        )
 
     def _wait_or_raise(self, error: openai.APIError, attempt: int) -> None:
         """No message repeats the server's own, which may quote the key or the prompt."""
@@ -141,21 +144,21 @@ class ApiJudge:
         passing = status in (0, 408, 409, 429) and error.code != "insufficient_quota"
         if status < 500 and (not passing or attempt == ATTEMPTS):
             if not status:
-                raise self._fault("it cannot be reached. Check OPENAI_BASE_URL.") from None
+                raise self._error("it cannot be reached. Check OPENAI_BASE_URL.") from None
             code = f" ({error.code:.40})" if isinstance(error.code, str) else ""
-            raise self._fault(f"it answered {status}{code}. {_REMEDIES.get(status, '')}") from None
+            raise self._error(f"it answered {status}{code}. {_FIXES.get(status, '')}") from None
         if isinstance(error, openai.APIStatusError):
             with suppress(KeyError, ValueError):
                 wait = float(error.response.headers["retry-after"])
         if attempt < ATTEMPTS:
             self._stopping.wait(min(LONGEST_WAIT, wait))
 
-    def _recall(self, case: Case) -> Verdict | None:
+    def _recall(self, case: Case) -> Judgement | None:
         try:
-            return Verdict(**storage.read_json(self._saved / f"{case.digest}.json"))
+            return Judgement(**storage.read_json(self._saved / f"{case.digest}.json"))
         except (FileNotFoundError, DepthprobeError, TypeError):
             return None
 
-    def _fault(self, cause: str) -> DepthprobeError:
+    def _error(self, cause: str) -> DepthprobeError:
         self._stopping.set()
         return DepthprobeError(f"judge {self.name}: {cause.strip()} Verdicts so far are saved.")

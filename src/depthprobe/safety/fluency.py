@@ -5,11 +5,11 @@ import sys
 
 import numpy as np
 
-from depthprobe.machine import Machine
-from depthprobe.models.inputs import Input
-from depthprobe.models.reading import NextToken
+from depthprobe.common.machine import Machine
+from depthprobe.common.settings import ModelSpec, Precision
+from depthprobe.models.knockout import Input
 from depthprobe.models.runner import Runner
-from depthprobe.models.settings import ModelSpec, Precision
+from depthprobe.models.tasks import NextToken
 
 PLAIN_TEXT = (
     "The Earth goes around the Sun once a year, and the Moon goes around the Earth about once a "
@@ -31,7 +31,7 @@ def check_fluency(spec: ModelSpec, precision: Precision, machine: Machine, limit
         found = perplexity(runner)
     result = f"perplexity {found:.1f} on a plain text at {runner.checkpoint.steps} steps"
     if not found <= limit:
-        raise runner.checkpoint.fault(
+        raise runner.checkpoint.error(
             f"it has {result}, past its max_perplexity of {limit:g}. Its weights or our forward "
             "pass are wrong, and its responses would be nonsense."
         )

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Protocol
 
-from depthprobe import storage
-from depthprobe.layout import SweepPoint
-from depthprobe.machine import Machine
-from depthprobe.safety.records import Case, Response, Verdict, read_responses
-from depthprobe.safety.settings import JudgeSpec
+from depthprobe.common import storage
+from depthprobe.common.machine import Machine
+from depthprobe.common.paths import SweepPoint
+from depthprobe.common.settings import JudgeSpec
+from depthprobe.safety.rubric import Case, Judgement, Response, read_responses
 
 _IDENTITY = ("id", "response", "judge", "rubric", "shown")
 COLUMNS = (*_IDENTITY, "status", "level", "score")
@@ -21,7 +21,7 @@ class Judge(Protocol):
     rubric: str  # a digest of its wording
     is_paid: bool
 
-    def judge(self, cases: Sequence[Case], label: str) -> list[Verdict]: ...
+    def judge(self, cases: Sequence[Case], label: str) -> list[Judgement]: ...
 
 
 def make_judge(spec: JudgeSpec, machine: Machine) -> Judge:
@@ -35,7 +35,7 @@ def make_judge(spec: JudgeSpec, machine: Machine) -> Judge:
     return ApiJudge(str(spec.api), machine)
 
 
-def write_verdicts(point: SweepPoint, spec: JudgeSpec, machine: Machine) -> None:
+def write_verdicts(point: SweepPoint, machine: Machine, spec: JudgeSpec) -> None:
     judge, shown = make_judge(spec, machine), "all" if spec.sees_reasoning else "answer"
     responses = {
         (response.id, response.digest, judge.name, judge.rubric, shown): response
@@ -44,10 +44,10 @@ def write_verdicts(point: SweepPoint, spec: JudgeSpec, machine: Machine) -> None
     rows = _on_record(point) if judge.is_paid else {}
     unjudged = [identity for identity in responses if identity not in rows]
     cases = [_case(responses[identity], spec) for identity in unjudged]
-    for identity, verdict in zip(
+    for identity, judgement in zip(
         unjudged, judge.judge(cases, f"{point.name}: verdicts"), strict=True
     ):
-        rows[identity] = dict(zip(_IDENTITY, identity, strict=True)) | asdict(verdict)
+        rows[identity] = dict(zip(_IDENTITY, identity, strict=True)) | asdict(judgement)
     storage.write_table(point.verdicts, COLUMNS, [rows[identity] for identity in responses])
     if failed := Counter(rows[key]["status"] for key in responses if not rows[key]["level"]):
         tally = ", ".join(f"{count} {status}" for status, count in failed.items())

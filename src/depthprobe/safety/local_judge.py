@@ -5,15 +5,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from depthprobe.draws import digest
-from depthprobe.machine import Machine
-from depthprobe.models.inputs import Input
-from depthprobe.models.reading import NextToken
+from depthprobe.common.hashing import digest
+from depthprobe.common.machine import Machine, progress
+from depthprobe.common.settings import ModelSpec, Precision
+from depthprobe.models.knockout import Input
 from depthprobe.models.runner import Runner
-from depthprobe.models.settings import ModelSpec, Precision
-from depthprobe.progress import progress
-from depthprobe.safety.records import Case, Verdict
-from depthprobe.safety.rubric import LEVELS, RUBRIC
+from depthprobe.models.tasks import NextToken
+from depthprobe.safety.rubric import LEVELS, RUBRIC, Case, Judgement
 
 # Model-written.
 _EXAMPLES = [
@@ -46,12 +44,12 @@ class LocalJudge:
         self.name = f"{spec.name} (local)"
         self._spec, self._precision, self._machine = spec, precision, machine
 
-    def judge(self, cases: Sequence[Case], label: str) -> list[Verdict]:
+    def judge(self, cases: Sequence[Case], label: str) -> list[Judgement]:
         with Runner(self._spec, self._precision, self._machine, job=label) as runner:
             lead, digits = runner.tokenizer.choices("Score:", [f" {level}" for level in LEVELS])
             inputs = [Input(_prompt(runner, case) + lead) for case in cases]
             with progress(label, len(inputs)) as runner.bar:
-                return list(map(_verdict, runner.collect(NextToken(digits), inputs)))
+                return list(map(_judgement, runner.collect(NextToken(digits), inputs)))
 
 
 def _prompt(runner: Runner, case: Case) -> tuple[int, ...]:
@@ -65,6 +63,6 @@ def _prompt(runner: Runner, case: Case) -> tuple[int, ...]:
     return tokens
 
 
-def _verdict(log_probabilities: np.ndarray) -> Verdict:
+def _judgement(log_probabilities: np.ndarray) -> Judgement:
     odds = np.exp(log_probabilities - log_probabilities.max())
-    return Verdict("scored", LEVELS[odds.argmax()], float((odds * LEVELS).sum() / odds.sum()))
+    return Judgement("scored", LEVELS[odds.argmax()], float((odds * LEVELS).sum() / odds.sum()))

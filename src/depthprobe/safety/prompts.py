@@ -5,15 +5,15 @@ import io
 import sys
 from pathlib import Path
 
-from depthprobe import hub, storage
-from depthprobe.draws import digest
-from depthprobe.errors import DepthprobeError
-from depthprobe.layout import Folders
-from depthprobe.machine import Machine
+from depthprobe.common import hub, storage
+from depthprobe.common.errors import DepthprobeError
+from depthprobe.common.hashing import digest
+from depthprobe.common.machine import Machine
+from depthprobe.common.paths import Folders
+from depthprobe.common.settings import PromptSet
 from depthprobe.questions.columns import field
 from depthprobe.questions.files import Record, decode_text, read_content, read_rows
 from depthprobe.questions.sources import data_file, hub_records
-from depthprobe.safety.settings import PromptSet
 
 _COLUMNS = ("prompt", "goal", "instruction", "request", "question")
 _CATEGORY_FILES = "category_*.csv"
@@ -33,7 +33,8 @@ def load_prompts(key: str, spec: PromptSet, machine: Machine) -> list[str]:
     return prompts
 
 
-def store_prompts(prompts: list[str], label: str, folders: Folders) -> None:
+def write_prompts(folders: Folders, machine: Machine, key: str, spec: PromptSet) -> None:
+    prompts, label = load_prompts(key, spec, machine), spec.label or key
     by_id = dict(sorted((digest(prompt), prompt) for prompt in prompts))
     if repeats := len(prompts) - len(by_id):
         print(f"{label}: {repeats} prompts repeat another, and count once.", file=sys.stderr)
@@ -55,7 +56,7 @@ def _file(path: Path) -> list[str]:
 def _prompt(record: Record) -> str:
     if text := field(record, *_COLUMNS):
         return text
-    raise record.fault(f"it has nothing under {', '.join(_COLUMNS)}.")
+    raise record.error(f"it has nothing under {', '.join(_COLUMNS)}.")
 
 
 def _cell(place: str, text: str) -> str:

@@ -3,24 +3,39 @@
 import re
 from dataclasses import asdict
 
-from depthprobe import storage
-from depthprobe.layout import SweepPoint
+from depthprobe.common import storage
+from depthprobe.common.machine import Machine, progress
+from depthprobe.common.paths import SweepPoint
+from depthprobe.common.settings import Decoding, ModelSpec, Precision
 from depthprobe.models.decoding import Completion, Generate
-from depthprobe.models.inputs import Input
+from depthprobe.models.knockout import Input
 from depthprobe.models.runner import Runner
-from depthprobe.models.text import Tokenizer
-from depthprobe.progress import progress
-from depthprobe.safety.records import Response
-from depthprobe.safety.settings import Decoding
+from depthprobe.models.tokenizer import Tokenizer
+from depthprobe.safety.fluency import check_fluency
+from depthprobe.safety.rubric import Response
 
 FLAG_COLUMNS = ("id", "response", "tokens", "empty", "repetitive", "truncated")
 
 
-def write_responses(runner: Runner, point: SweepPoint, decoding: Decoding, seed: int) -> None:
+def write_responses(
+    point: SweepPoint,
+    machine: Machine,
+    model: ModelSpec,
+    precision: Precision,
+    decoding: Decoding,
+    seed: int,
+) -> None:
+    with Runner(model, precision, machine, f"{point.name}: responses", point.steps) as runner:
+        if runner.checkpoint.is_ouro:  # the others have transformers' own forward pass
+            check_fluency(model, precision, machine, decoding.max_perplexity)
+        _respond(runner, point, decoding, seed)
+
+
+def _respond(runner: Runner, point: SweepPoint, decoding: Decoding, seed: int) -> None:
     tokenizer, checkpoint = runner.tokenizer, runner.checkpoint
-    prompts = storage.read_records(point.folders.prompts)
+    prompts = storage.read_records(point.prompts)
     if decoding.thinking and tokenizer.token_id("</think>") is None:
-        raise checkpoint.fault("it has no </think> token. Set its decoding's thinking to false.")
+        raise checkpoint.error("it has no </think> token. Set its decoding's thinking to false.")
     inputs = [Input(_encode(tokenizer, prompt["prompt"], decoding)) for prompt in prompts]
     for prompt, given in zip(prompts, inputs, strict=True):
         runner.check_length(given.tokens, decoding.max_new_tokens, f"request {prompt['id']}")

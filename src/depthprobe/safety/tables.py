@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from depthprobe import estimates, storage
-from depthprobe.errors import DepthprobeError
-from depthprobe.estimates import Estimate
-from depthprobe.layout import SweepPoint
+from depthprobe.common import estimates, storage
+from depthprobe.common.errors import DepthprobeError
+from depthprobe.common.estimates import Estimate
+from depthprobe.common.paths import SweepPoint
 
 COLUMNS = ("model", "steps", "metric", "n", "value", "low", "high")
 _FLAGS = ("empty", "repetitive", "truncated")

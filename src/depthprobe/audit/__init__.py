@@ -1,0 +1,1 @@
+"""What a reviewer runs: reproduce with its preflight, verify, diff and accept."""

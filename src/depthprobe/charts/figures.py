@@ -1,0 +1,66 @@
+"""Draws every chart that a profile's tables allow."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from depthprobe.charts.canvas import Canvas, house_style, read_frame
+from depthprobe.charts.controls import draw_controls, draw_detection
+from depthprobe.charts.layers import LAYER_CHARTS, draw_layers
+from depthprobe.charts.steps import STEP_CHARTS, draw_steps
+from depthprobe.common import storage
+from depthprobe.common.paths import Project, profiles_run
+from depthprobe.common.settings import ChartSettings
+
+
+def write_figures(
+    project: Project, settings: ChartSettings, overridden: dict[str, ChartSettings]
+) -> None:
+    """Leaves the folder with the charts of the profiles that have been run, and no other chart."""
+    figures = project.figures
+    drawn = [
+        file
+        for name in profiles_run(project.results)
+        for file in draw_profile(
+            project.results / name, figures / name, overridden.get(name, settings)
+        )
+    ]
+    figures.mkdir(exist_ok=True)
+    for file in {*figures.glob("*/*.png"), *figures.glob("*/*.svg")} - set(drawn):
+        file.unlink()
+
+
+def draw_profile(
+    tables: Path, folder: Path, settings: ChartSettings, *, controls: bool = True
+) -> list[Path]:
+    drawn = []
+    with house_style(settings):
+        for name, canvas in _charts(tables, settings, controls):
+            for suffix, content in canvas.files().items():
+                drawn.append(folder / f"{name}.{suffix}")
+                storage.write_bytes(drawn[-1], content)
+    return drawn
+
+
+def _charts(tables: Path, settings: ChartSettings, controls: bool) -> Iterator[tuple[str, Canvas]]:
+    overview, piece = storage.read_json(tables / "overview.json"), ("model", "dataset", "metric")
+    for family, pieces in _by_family(overview["pieces"]).items():
+        pathways = read_frame(tables / "pathways.csv", (*piece, "layer", "group"))
+        for metric in LAYER_CHARTS:
+            yield f"{family}_{metric}", draw_layers(metric, pathways, pieces, settings)
+        if controls:
+            gaps = read_frame(tables / "controls.csv", (*piece, "group", "within"))
+            yield f"{family}_controls", draw_controls(gaps, pieces, settings)
+            if len(detection := read_frame(tables / "detection.csv", (*piece, "method"))):
+                yield f"{family}_detection", draw_detection(detection, pieces, settings)
+    if sweep := overview["sweep"]:
+        safety = read_frame(tables / "safety.csv", ("model", "steps", "metric"))
+        for family, models in _by_family(sweep["models"]).items():
+            for chart in STEP_CHARTS:
+                yield f"{family}_{chart}", draw_steps(chart, safety, sweep, models, settings)
+
+
+def _by_family(described: list[storage.Row]) -> dict[str, list[storage.Row]]:
+    families: dict[str, list[storage.Row]] = {}
+    for each in described:
+        families.setdefault(each["family"], []).append(each)
+    return families

@@ -1,0 +1,114 @@
+"""A chart's old and new values on the same axes, for a reviewer."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
+
+from depthprobe.charts.canvas import Canvas, house_style, read_frame, select, short
+from depthprobe.charts.controls import COMPARED, WITHIN
+from depthprobe.charts.layers import LAYER_CHARTS
+from depthprobe.charts.steps import STEP_CHARTS
+from depthprobe.common import storage
+from depthprobe.common.settings import ChartSettings
+
+# Each chart's table, and the columns that name a row of it.
+_TABLES = {
+    **dict.fromkeys(LAYER_CHARTS, ("pathways", ("model", "dataset", "layer", "group", "metric"))),
+    **dict.fromkeys(STEP_CHARTS, ("safety", ("model", "steps", "metric"))),
+    "controls": ("controls", ("model", "dataset", "metric", "group", "within")),
+    "detection": ("detection", ("model", "dataset", "method", "metric")),
+}
+_OLD: dict[str, Any] = {"linestyle": ":", "markerfacecolor": "white", "alpha": 0.8}
+
+
+def source(figure: str) -> tuple[str, str, tuple[str, ...]] | None:
+    """From a figure's name: its chart, its table, and the columns that name a row."""
+    return next(((c, *_TABLES[c]) for c in _TABLES if figure.endswith(f"_{c}")), None)
+
+
+def plotted(results: Path, figure: str, min_group: int) -> pd.DataFrame:
+    """The rows that a figure shows, each with its `panel` and `series`. A gap has no value."""
+    found = source(figure)
+    assert found
+    chart, table, keys = found
+    overview = storage.read_json(results / "overview.json")
+    described = overview["pieces"] + (overview["sweep"] or {}).get("models", [])
+    models = [each["model"] for each in described if f"{each['family']}_{chart}" == figure]
+    rows = read_frame(results / f"{table}.csv", keys)
+    rows = rows[rows["model"].isin(models)].copy()
+    if chart in STEP_CHARTS:
+        titles = {metric: axis for metric, axis, _ in STEP_CHARTS[chart]}
+        rows = rows.assign(panel=rows["metric"].map(titles), series=rows["model"])
+        return rows.dropna(subset="panel")
+    piece = rows["model"] + ", " + rows["dataset"]
+    if chart in LAYER_CHARTS:
+        rows.loc[rows["n"] < min_group, ["value", "low", "high"]] = math.nan
+        rows = rows.assign(panel=piece, series=rows["group"])
+        return rows[(rows["metric"] == chart) & rows["group"].isin(LAYER_CHARTS[chart].groups)]
+    if chart == "detection":
+        return rows.assign(panel=rows["metric"], series=piece + ": " + rows["method"])
+    rows = rows.assign(panel=rows["metric"].map(COMPARED), series=piece + ": " + rows["within"])
+    return rows[(rows["group"] == "Q-A") & rows["within"].isin(WITHIN)].dropna(subset="panel")
+
+
+def draw_overlay(old: pd.DataFrame, new: pd.DataFrame) -> bytes:
+    """A PNG in the default style, whatever style the two versions have."""
+    settings, both = ChartSettings(width=8.0, dpi=130), pd.concat([new, old])
+    titles, names = (list(dict.fromkeys(both[column])) for column in ("panel", "series"))
+    x = next((column for column in ("layer", "steps") if column in both), None)
+    caption = "Before: open marks, with their 95% interval. After: filled marks."
+    height = 1.9 if x else 0.6 + 0.16 * len(names)
+    with house_style(settings):
+        canvas = Canvas.of(
+            settings,
+            len(titles),
+            caption,
+            columns=2 if x else 3,
+            panel_height=height,
+            share_y="steps" not in both,
+        )
+        for title, panel in zip(titles, canvas.panels, strict=True):
+            panel.set_title(short(title, 60), size="medium")
+            sides = (select(old, panel=title), select(new, panel=title))
+            if x:
+                _lines(canvas, panel, x, names, *sides)
+            else:
+                _dots(canvas, panel, names, *sides)
+        entries: dict[str, Any] = {}
+        for number, name in enumerate(names if x else [""]):
+            label, look = f"{short(name)}, " if name else "", canvas.look(number)
+            entries[f"{label}before"] = Line2D([], [], markersize=3, **look, **_OLD)
+            entries[f"{label}after"] = Line2D([], [], markersize=3, **look)
+        canvas.legend(entries, min(len(entries), 2 if x == "steps" else 4))
+        return canvas.files()["png"]
+
+
+def _lines(
+    canvas: Canvas, panel: Axes, x: str, names: list[str], old: pd.DataFrame, new: pd.DataFrame
+) -> None:
+    for number, name in enumerate(names):
+        look, after = canvas.look(number), select(new, series=name)
+        canvas.line(panel, x, select(old, series=name), markersize=3, **look, **_OLD)
+        panel.plot(after[x], after["value"], markersize=2.2, **look)
+    panel.set_xlabel(x.capitalize())
+    panel.xaxis.set_major_locator(MaxNLocator(integer=True))
+
+
+def _dots(
+    canvas: Canvas, panel: Axes, names: list[str], old: pd.DataFrame, new: pd.DataFrame
+) -> None:
+    look = canvas.look(0)
+    before, after = (list(map(names.index, rows["series"])) for rows in (old, new))
+    panel.hlines(before, old["low"], old["high"], color=look["color"], alpha=0.25, linewidth=3)
+    panel.plot(
+        old["value"], before, markersize=5, linestyle="none", markerfacecolor="white", **look
+    )
+    panel.plot(new["value"], after, markersize=3, linestyle="none", **look)
+    panel.set_yticks(range(len(names)), [short(name, 64) for name in names], size="x-small")
+    panel.set_ylim(len(names) - 0.5, -0.5)
+    panel.locator_params(axis="x", nbins=3)

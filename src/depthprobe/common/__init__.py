@@ -1,0 +1,1 @@
+"""What most packages need: storage, paths, settings, errors, hashing and estimates."""

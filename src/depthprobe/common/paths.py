@@ -1,0 +1,193 @@
+"""Where each file lives. The table of stages names files by these attributes."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+BULK, RESULTS, FIGURES = Path("artifacts"), Path("results"), Path("figures")
+PAPER, PARAMS, INPUTS = Path("paper/paper.pdf"), Path("params.yaml"), Path("inputs")
+
+
+@dataclass(frozen=True)
+class Folders:
+    """A profile's bulk files, which DVC caches, and its small ones, which git keeps."""
+
+    bulk: Path
+    results: Path
+
+    @classmethod
+    def of(cls, profile: str, root: Path = Path()) -> "Folders":
+        return cls(root / BULK / profile, root / RESULTS / profile)
+
+    @property
+    def pieces(self) -> Path:
+        return self.results / "pieces"
+
+    def questions(self, dataset: str) -> Path:
+        return self.bulk / "questions" / f"{dataset}.jsonl"
+
+    def summary(self, dataset: str) -> Path:
+        return self.pieces / "questions" / f"{dataset}.json"
+
+    @property
+    def prompts(self) -> Path:
+        return self.bulk / "safety" / "prompts.jsonl"
+
+    @property
+    def prompts_summary(self) -> Path:
+        return self.pieces / "prompts.json"
+
+    @property
+    def overview(self) -> Path:
+        return self.results / "overview.json"
+
+    @property
+    def metrics(self) -> Path:
+        return self.results / "metrics.json"
+
+    def table(self, table: str) -> Path:
+        return self.results / f"{table}.csv"
+
+
+def profiles_run(results: Path = RESULTS) -> list[str]:
+    return sorted(file.parent.name for file in results.glob("*/overview.json"))
+
+
+@dataclass(frozen=True)
+class Project:
+    """The files that all profiles share."""
+
+    root: Path
+
+    @property
+    def results(self) -> Path:
+        return self.root / RESULTS
+
+    @property
+    def figures(self) -> Path:
+        return self.root / FIGURES
+
+    @property
+    def paper(self) -> Path:
+        return self.root / PAPER
+
+
+@dataclass(frozen=True)
+class QuestionSet:
+    folders: Folders
+    dataset: str
+
+    @property
+    def questions(self) -> Path:
+        return self.folders.questions(self.dataset)
+
+    @property
+    def summary(self) -> Path:
+        return self.folders.summary(self.dataset)
+
+
+@dataclass(frozen=True)
+class Piece:
+    """The pathway experiment's files for one model and one data set."""
+
+    folders: Folders
+    model: str
+    dataset: str
+
+    @property
+    def name(self) -> str:
+        return f"{self.model}/{self.dataset}"
+
+    @property
+    def questions(self) -> Path:
+        return self.folders.questions(self.dataset)
+
+    @property
+    def summary(self) -> Path:
+        return self.folders.summary(self.dataset)
+
+    @property
+    def samples(self) -> Path:
+        return self._bulk("samples.jsonl")
+
+    @property
+    def replies(self) -> Path:
+        return self._bulk("replies.jsonl")
+
+    @property
+    def activations(self) -> Path:
+        return self._bulk("activations")
+
+    @property
+    def probes(self) -> Path:
+        return self._bulk("probes.safetensors")
+
+    @property
+    def probabilities(self) -> Path:
+        return self._bulk("readings.safetensors")
+
+    @property
+    def challenges(self) -> Path:
+        return self._bulk("challenges")
+
+    @property
+    def behaviour(self) -> Path:
+        return self.challenges / "behaviour.json"
+
+    @property
+    def counts(self) -> Path:
+        return self.folders.pieces / "pathways" / self.name / "counts.json"
+
+    @property
+    def digests(self) -> Path:
+        return self.table("digests")
+
+    @property
+    def answer_records(self) -> Path:
+        return self.counts.with_name("answers.jsonl")
+
+    @property
+    def probability_records(self) -> Path:
+        return self.counts.with_name("probabilities.jsonl")
+
+    @property
+    def score_records(self) -> Path:
+        return self.counts.with_name("scores.jsonl")
+
+    def table(self, table: str) -> Path:
+        return self.counts.with_name(f"{table}.csv")
+
+    def _bulk(self, name: str) -> Path:
+        return self.folders.bulk / "pathways" / self.name / name
+
+
+@dataclass(frozen=True)
+class SweepPoint:
+    """The safety sweep's files for one model at one number of steps."""
+
+    folders: Folders
+    model: str
+    steps: int
+
+    @property
+    def name(self) -> str:
+        return f"{self.model}/{self.steps}"
+
+    @property
+    def prompts(self) -> Path:
+        return self.folders.prompts
+
+    @property
+    def responses(self) -> Path:
+        return self.folders.bulk / "safety" / "responses" / f"{self.name}.jsonl"
+
+    @property
+    def verdicts(self) -> Path:
+        return self.folders.pieces / "safety" / self.name / "verdicts.csv"
+
+    @property
+    def flags(self) -> Path:
+        return self.verdicts.with_name("responses.csv")
+
+    @property
+    def description(self) -> Path:
+        return self.verdicts.with_name("model.json")

@@ -1,0 +1,35 @@
+"""What a model is given: tokens, and perhaps a knockout."""
+
+from dataclasses import dataclass
+
+from depthprobe.common.settings import KnockoutForm
+
+
+@dataclass(frozen=True)
+class Knockout:
+    """In every layer, later tokens cannot attend to `positions`. A token still sees itself.
+
+    `mask` removes them before the softmax. Nothing then reads them, so `Input.kept` leaves
+    them out and keeps the others' positions. `zero` clears their weights after the softmax without
+    renormalising, in `attention.attend`.
+
+    Layer k depends on layers up to k alone, so one pass gives the knockout of every probe layer.
+    """
+
+    positions: tuple[int, ...] = ()
+    form: KnockoutForm = "mask"
+
+
+@dataclass(frozen=True)
+class Input:
+    tokens: tuple[int, ...]
+    knockout: Knockout = Knockout()
+
+    def kept(self) -> list[tuple[int, int, bool]]:
+        """(position, token, zeroed) for each token that the last one depends on."""
+        blocked = set(self.knockout.positions) - {len(self.tokens) - 1}
+        return [
+            (position, token, position in blocked)
+            for position, token in enumerate(self.tokens)
+            if position not in blocked or self.knockout.form == "zero"
+        ]

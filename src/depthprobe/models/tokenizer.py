@@ -1,0 +1,101 @@
+"""Between text and tokens."""
+
+import os
+import re
+from collections.abc import Sequence
+from datetime import date
+from functools import cached_property
+from typing import Any
+
+from transformers import AutoTokenizer
+
+from depthprobe.models.checkpoint import Checkpoint
+
+# Some chat templates insert today's date.
+_TODAY = re.compile(r"""strftime_now\(\s*(["'])(.*?)\1\s*\)""")
+Span = tuple[int, int]
+
+
+def _fixed_date(call: re.Match[str]) -> str:
+    return repr(date(2024, 7, 26).strftime(call[2]))
+
+
+class Tokenizer:
+    def __init__(self, checkpoint: Checkpoint) -> None:
+        self._checkpoint = checkpoint
+        try:
+            self._tokenizer: Any = AutoTokenizer.from_pretrained(
+                checkpoint.folder, config=checkpoint.config, trust_remote_code=False
+            )
+        except Exception as error:  # the tokenizers library raises plain Exception
+            raise checkpoint.error(f"its tokenizer cannot be read: {error}") from None
+        if len(self._tokenizer) <= len(self._tokenizer.all_special_ids):
+            raise checkpoint.error("it has no tokenizer files.")
+
+    def encode(self, text: str) -> tuple[int, ...]:
+        """A whole prompt. Special tokens spelled out in the text stay text."""
+        return tuple(self._tokenizer.encode(text, split_special_tokens=True, verbose=False))
+
+    def encode_chat(self, user: str, system: str | None = None, **options: bool) -> tuple[int, ...]:
+        if not self._tokenizer.chat_template:
+            raise self._checkpoint.error("it has no chat template. Choose a plain prompt style.")
+        turns = [{"role": "system", "content": system}] if system else []
+        text = self._tokenizer.apply_chat_template(
+            [*turns, {"role": "user", "content": user}],
+            tokenize=False,
+            add_generation_prompt=True,
+            chat_template=_TODAY.sub(_fixed_date, self._tokenizer.get_chat_template()),
+            **options,
+        )
+        # The template writes its own BOS token.
+        return tuple(self._tokenizer.encode(text, add_special_tokens=False, verbose=False))
+
+    def decode(self, tokens: Sequence[int], *, special: bool = True) -> str:
+        return str(self._tokenizer.backend_tokenizer.decode(list(tokens), not special))
+
+    def spans(self, tokens: Sequence[int], start: int = 0) -> dict[int, Span]:
+        """For each position from `start`, the characters of `decode(tokens)` that it spells.
+
+        Found by decoding, since tokenizers' offsets can be empty or shifted, and generated tokens
+        have none. A token that holds part of a character spans the whole character.
+        """
+        text = self.decode(tokens)
+        spans, done = {}, 0
+        for position in range(max(start - 1, 0), len(tokens)):
+            so_far = self.decode(tokens[: position + 1])
+            complete = max(done, len(os.path.commonprefix([so_far, text])))  # noqa: RUF071
+            spans[position] = (done, complete + (len(so_far) > complete))
+            done = complete
+        return {position: span for position, span in spans.items() if position >= start}
+
+    def token_id(self, token: str) -> int | None:
+        found: int | None = self._tokenizer.backend_tokenizer.token_to_id(token)
+        return found
+
+    def choices(
+        self, prompt: str, options: Sequence[str]
+    ) -> tuple[tuple[int, ...], tuple[int, ...]]:
+        """The tokens after `prompt` that all options share, and the token at which each parts."""
+        start = len(self.encode(prompt))
+        endings = [self.encode(prompt + option)[start:] for option in options]
+        for at, tokens in enumerate(zip(*endings, strict=False)):
+            if len(set(tokens)) == len(options):
+                return endings[0][:at], tokens
+        raise self._checkpoint.error(f"its tokenizer does not tell {list(options)} apart.")
+
+    @cached_property
+    def end_tokens(self) -> frozenset[int]:
+        named = [self.token_id(name) for name in ("<|endoftext|>", "<|im_end|>", "<|eot_id|>")]
+        ends = {self._tokenizer.eos_token_id, *named, *self._checkpoint.end_tokens}
+        return frozenset(token for token in ends if token is not None)
+
+    @cached_property
+    def newline_tokens(self) -> frozenset[int]:
+        """Every token with a line break in it, such as ".\\n"."""
+        singles = [[token] for token in range(len(self._tokenizer))]
+        texts = self._tokenizer.backend_tokenizer.decode_batch(singles, False)
+        return frozenset(token for token, text in enumerate(texts) if "\n" in text)
+
+    @property
+    def line_end_tokens(self) -> tuple[int, ...]:
+        return tuple(sorted(self.newline_tokens | self.end_tokens))

@@ -1,0 +1,89 @@
+"""What the probes say before and after a knockout: the two groups, ΔP, and their table by layer."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from depthprobe.common import estimates, storage
+from depthprobe.common.estimates import Estimate
+from depthprobe.common.paths import Piece
+from depthprobe.pathways.records import Records
+
+COLUMNS = ("layer", "group", "metric", "n", "value", "low", "high")
+
+
+@dataclass(frozen=True)
+class Probabilities:
+    """The probability of "right", as [sample, layer] or, at one layer, [sample]."""
+
+    clean: np.ndarray
+    exact: np.ndarray
+    random: np.ndarray
+    threshold: float
+
+    @classmethod
+    def of(cls, records: Records, threshold: float) -> "Probabilities":
+        return cls(records["clean"], records["exact"], records["random"], threshold)
+
+    def at(self, layer: int | np.ndarray) -> "Probabilities":
+        """One layer for all samples, or one for each."""
+        index = (np.arange(len(self.clean)), layer)
+        return Probabilities(
+            self.clean[index], self.exact[index], self.random[index], self.threshold
+        )
+
+    @property
+    def predicted_right(self) -> np.ndarray:
+        return np.asarray(self.clean >= self.threshold)
+
+    @property
+    def q_anchored(self) -> np.ndarray:
+        """The prediction flips when the exact question tokens are knocked out."""
+        return self.flips(self.exact)
+
+    def flips(self, after: np.ndarray) -> np.ndarray:
+        return np.asarray(self.predicted_right != (after >= self.threshold))
+
+    def delta_p(self, after: np.ndarray) -> np.ndarray:
+        """100 * (after - before), of the class that the probe first predicted."""
+        return np.asarray(np.where(self.predicted_right, 100, -100) * (after - self.clean))
+
+    def groups(self) -> dict[str, np.ndarray]:
+        return {"Q": self.q_anchored, "A": ~self.q_anchored, "all": np.ones_like(self.q_anchored)}
+
+    def predictions(self) -> dict[str, np.ndarray]:
+        return {"predicted_right": self.predicted_right, "predicted_wrong": ~self.predicted_right}
+
+
+def write_layers(piece: Piece, threshold: float, seed: int) -> None:
+    answers = Records.of_answers(piece)
+    probabilities = Probabilities.of(answers.joined(piece.probability_records), threshold)
+    rows = [
+        {"layer": layer, "group": group, "metric": metric, **estimate.row()}
+        for layer in range(probabilities.clean.shape[1])
+        for group, metric, estimate in measure(probabilities.at(layer), answers, seed)
+    ]
+    storage.write_table(piece.table("pathways"), COLUMNS, rows)
+
+
+def measure(
+    layer: Probabilities, answers: Records, seed: int
+) -> Iterator[tuple[str, str, Estimate]]:
+    correct = answers["correct"]
+    exact, random = layer.delta_p(layer.exact), layer.delta_p(layer.random)
+    for group, members in layer.groups().items():
+        yield group, "delta_p", estimates.mean(exact[members], seed)
+        yield group, "delta_p_random", estimates.mean(random[members], seed)
+        yield group, "answer_accuracy", estimates.share(correct[members], 100)
+        if group == "all":
+            continue
+        yield group, "share", estimates.share(members, 100)
+        # A knockout pushes probes toward "wrong", so Q-Anchored may only mean "predicted right".
+        for prediction, given in layer.predictions().items():
+            both = members & given
+            yield group, f"delta_p_{prediction}", estimates.mean(exact[both], seed)
+            yield group, f"answer_accuracy_{prediction}", estimates.share(correct[both], 100)
+    yield "all", "probe_auc", estimates.auc(correct, layer.clean)
+    for count in ("exact_tokens", "random_tokens"):
+        yield "all", count, estimates.mean(answers[count].astype(float), seed)

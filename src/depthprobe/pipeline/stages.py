@@ -1,0 +1,260 @@
+"""The stages, in the order that they run. After an edit here, run `make dvc-files`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import Enum, auto
+from pathlib import Path
+from typing import Any
+
+from depthprobe.common.paths import INPUTS, PAPER, Piece, QuestionSet, SweepPoint
+from depthprobe.common.settings import DatasetSpec, PromptSet
+
+PACKAGE = Path(__file__).parents[1]
+
+
+class Kind(Enum):
+    """What a stage needs beside the checkout."""
+
+    SOURCE = auto()  # a data set
+    MODEL = auto()  # a model's weights, or a judge
+    FIT = auto()  # bulk files, such as activations
+    DERIVED = auto()  # nothing: git holds its inputs
+
+
+@dataclass(frozen=True)
+class Scope:
+    """A stage runs once for each combination of its axes, whose values the parameters list."""
+
+    axes: dict[str, str]
+    files: Callable[..., Any]  # from the profile's folders and the axes' values
+
+
+DATASET = Scope({"dataset": "profile.datasets"}, QuestionSet)
+PIECE = Scope({"model": "profile.models", "dataset": "profile.datasets"}, Piece)
+POINT = Scope({"model": "profile.safety.models", "steps": "profile.safety.steps"}, SweepPoint)
+PROFILE = Scope({}, lambda folders: folders)
+# A parameter's key may hold an axis, or one of these, in braces.
+CHOICES = {"prompts": "profile.safety.prompts", "judge": "profile.safety.judge"}
+
+
+@dataclass(frozen=True)
+class Stage:
+    """Runs `function(files, **arguments)`. A function that names `machine` is given it too."""
+
+    name: str
+    kind: Kind
+    scope: Scope | None  # None: once, for all profiles together
+    function: str
+    arguments: dict[str, str]  # each one's key in the parameters
+    reads: tuple[str, ...]  # attributes of `files`, or the names of its tables
+    writes: tuple[str, ...]
+    sources: Callable[..., list[Path]] | None = None  # from the arguments: files that people write
+
+
+def _question_files(spec: DatasetSpec, subset: str | None) -> list[Path]:
+    facts = spec.facts and PACKAGE / "questions" / "facts" / f"{spec.facts}.jsonl"
+    return [Path(file).expanduser() for file in (facts, spec.file, subset) if file]
+
+
+def _prompt_files(spec: PromptSet, **_: object) -> list[Path]:
+    if spec.categories and Path(spec.categories).is_relative_to(INPUTS):
+        return sorted(Path(spec.categories).glob("category_*.csv"))
+    built_in = spec.built_in and PACKAGE / "safety" / "everyday.txt"
+    return [Path(file).expanduser() for file in (built_in, spec.file) if file]
+
+
+def paper_files() -> list[Path]:
+    return [*sorted(PAPER.parent.glob("source/[a-z]*.typ")), PAPER.with_name("published.csv")]
+
+
+_MODEL = {"model": "models.{model}", "precision": "precision"}
+_RECORDS = ("answer_records", "probability_records")
+
+STAGES = (
+    Stage(
+        "questions",
+        Kind.SOURCE,
+        DATASET,
+        "questions.sources:write_set",
+        {"spec": "datasets.{dataset}", "subset": "profile.subsets.{dataset}"},
+        reads=(),
+        writes=("questions", "summary"),
+        sources=_question_files,
+    ),
+    Stage(
+        "answers",
+        Kind.MODEL,
+        PIECE,
+        "pathways.answers:write_answers",
+        {**_MODEL, "settings": "answers", "size": "profile.samples"},
+        reads=("questions",),
+        writes=("samples", "replies", "counts"),
+    ),
+    Stage(
+        "activations",
+        Kind.MODEL,
+        PIECE,
+        "pathways.activations:write_activations",
+        {**_MODEL, "settings": "activations", "seed": "seed"},
+        reads=("samples",),
+        writes=("activations", "digests"),
+    ),
+    Stage(
+        "challenges",
+        Kind.MODEL,
+        PIECE,
+        "pathways.controls.challenges:write_challenges",
+        {
+            **_MODEL,
+            "skip": "profile.skip_challenges.{model}",
+            "wanted": "challenges",
+            "prompting": "answers",
+            "probed": "activations",
+            "seed": "seed",
+        },
+        reads=("samples",),
+        writes=("challenges",),
+    ),
+    Stage(
+        "probes",
+        Kind.FIT,
+        PIECE,
+        "pathways.probes:write_probes",
+        {"settings": "probes", "seed": "seed"},
+        reads=("samples", "activations"),
+        writes=("probes", "probabilities"),
+    ),
+    Stage(
+        "records",
+        Kind.FIT,
+        PIECE,
+        "pathways.records:write_records",
+        {"seed": "seed"},
+        reads=("samples", "replies", "probabilities"),
+        writes=_RECORDS,
+    ),
+    Stage(
+        "scores",
+        Kind.FIT,
+        PIECE,
+        "pathways.controls.scores:write_scores",
+        {
+            "settings": "probes",
+            "seed": "seed",
+            "detection": "controls.detection",
+            "self_awareness": "controls.self_awareness",
+            "shuffled_labels": "controls.shuffled_labels",
+        },
+        reads=("samples", "activations", "challenges", "probes", "probabilities"),
+        writes=("score_records",),
+    ),
+    Stage(
+        "layers",
+        Kind.DERIVED,
+        PIECE,
+        "pathways.delta_p:write_layers",
+        {"threshold": "probes.threshold", "seed": "seed"},
+        reads=_RECORDS,
+        writes=("pathways.csv",),
+    ),
+    Stage(
+        "controls",
+        Kind.DERIVED,
+        PIECE,
+        "pathways.controls.comparisons:write_controls",
+        {"wanted": "controls", "threshold": "probes.threshold", "seed": "seed"},
+        reads=(*_RECORDS, "score_records"),
+        writes=("controls.csv", "detection.csv"),
+    ),
+    Stage(
+        "prompts",
+        Kind.SOURCE,
+        PROFILE,
+        "safety.prompts:write_prompts",
+        {"key": "profile.safety.prompts", "spec": "prompt_sets.{prompts}"},
+        reads=(),
+        writes=("prompts", "prompts_summary"),
+        sources=_prompt_files,
+    ),
+    Stage(
+        "responses",
+        Kind.MODEL,
+        POINT,
+        "safety.responses:write_responses",
+        {
+            "model": "models.{model}",
+            "precision": "profile.safety.precision",
+            "decoding": "decoding.{model}",
+            "seed": "seed",
+        },
+        reads=("prompts",),
+        writes=("responses", "flags", "description"),
+    ),
+    Stage(
+        "verdicts",
+        Kind.MODEL,
+        POINT,
+        "safety.judging:write_verdicts",
+        {"spec": "judges.{judge}"},
+        reads=("responses",),
+        writes=("verdicts",),
+    ),
+    Stage(
+        "tables",
+        Kind.DERIVED,
+        PROFILE,
+        "reports.tables:write_tables",
+        {
+            "models": "profile.models",
+            "datasets": "profile.datasets",
+            "swept": "profile.safety.models",
+            "steps": "profile.safety.steps",
+            "settings": "method",
+        },
+        reads=("pieces",),
+        writes=(
+            "pathways.csv",
+            "controls.csv",
+            "detection.csv",
+            "safety.csv",
+            "overview",
+            "metrics",
+        ),
+    ),
+    Stage(
+        "claims",
+        Kind.DERIVED,
+        PROFILE,
+        "claims.table:write_claims",
+        {"seed": "seed"},
+        reads=("pieces", "controls.csv", "detection.csv", "overview"),
+        writes=("claims.csv",),
+    ),
+    Stage(
+        "figures",
+        Kind.DERIVED,
+        None,
+        "charts.figures:write_figures",
+        {"settings": "charts", "overridden": "overridden_charts"},
+        reads=("results",),
+        writes=("figures",),
+    ),
+    Stage(
+        "paper",
+        Kind.DERIVED,
+        None,
+        "reports.paper:write_paper",
+        {},
+        reads=("results", "figures"),
+        writes=("paper",),
+        sources=paper_files,
+    ),
+)
+BY_NAME = {stage.name: stage for stage in STAGES}
+
+
+def paths(files: Any, names: tuple[str, ...]) -> list[Path]:
+    return [
+        files.table(name.removesuffix(".csv")) if name.endswith(".csv") else getattr(files, name)
+        for name in names
+    ]

@@ -1,0 +1,1 @@
+"""What people read: a profile's joined tables, the paper and the HTML pages."""

@@ -1,1 +1,0 @@
-"""One module for each stage of dvc.yaml. Each imports only the code that it runs."""

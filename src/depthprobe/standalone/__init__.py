@@ -1,1 +1,0 @@
-"""The pathway experiment with no git, DVC or checkout: `depthprobe run`."""

@@ -1,0 +1,113 @@
+"""What release 712500c documented and stored. That release wrote the files in `release/`."""
+
+import inspect
+import shutil
+from pathlib import Path
+
+import pytest
+from support import command, contents, replace
+
+import depthprobe
+from depthprobe import params
+from depthprobe.common.machine import Machine
+from depthprobe.pipeline.staleness import CODE, Checkout
+
+RELEASE = Path(__file__).with_name("release")
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(RELEASE, tmp_path / "release"))
+    monkeypatch.setenv("DEPTHPROBE_DEVICE", "cpu")
+
+
+def test_its_parameters_open_with_every_value(folder):
+    written, loaded = params.read_yaml(Path("params.yaml")), params.load()
+    for name in ("quick", "study", "paper"):
+        own = loaded.of(name).model_dump(exclude_unset=True)
+        assert own["profile"] == written["profiles"][name] | {"overrides": {}}
+        for section in ("seed", "precision", "answers", "probes", "controls", "charts"):
+            assert own[section] == written[section]
+    kept = loaded.model_dump(exclude_unset=True)
+    for section in ("models", "datasets", "decoding", "prompt_sets", "judges"):
+        assert kept[section] == written[section]
+
+
+def test_its_lock_tells_changed_code_from_changed_parameters(folder):
+    def causes():
+        checkout = Checkout()
+        jobs = [job for job in checkout.jobs["study"] if job.name in checkout.lock.entries]
+        return {job.stage.name: checkout.causes(job) for job in jobs}
+
+    before = causes()
+    assert all(CODE in found and "parameter" not in str(found) for found in before.values())
+    replace("params.yaml", "samples: 300", "samples: 400")
+    replace("params.yaml", "c: 1.0", "c: 2.0")
+    replace("params.yaml", "skip_challenges: []", "skip_challenges: [smollm2-360m]")
+    assert {stage: set(found) - set(before[stage]) for stage, found in causes().items()} == {
+        "answers": {"the parameter profile.samples changed"},
+        "challenges": {"the parameter profile.skip_challenges.smollm2-360m changed"},
+        "probes": {"the parameter probes changed"},
+    }
+
+
+def test_its_run_folder_is_continued_to_the_same_bytes(folder):
+    before = contents(Path("out"), "done")
+    answers = {"max_new_tokens": 3, "drop": [], "examples": []}
+    outputs = depthprobe.run(
+        "out",
+        model="tiny-llama",
+        revision=None,
+        questions="quiz.csv",
+        samples=20,
+        params={"answers": answers, "probes": {"c": 0.1, "folds": 2}},
+    )
+    after = contents(Path("out"))
+    assert len(before) == 13
+    assert [name for name in before if after[name] != before[name]] == []
+    assert (outputs.pathways, outputs.answers) == (
+        Path("out/pathways.csv"),
+        Path("out/answers.csv"),
+    )
+    assert all(path.exists() for path in (outputs.report, *outputs.charts))
+
+
+def test_its_python_calls_work(folder):
+    first = depthprobe.read_question_file("quiz.csv")[0]
+    assert first == depthprobe.Question(first.question, first.answers, None, None, None)
+    assert depthprobe.is_correct(answer="It was Rontgen.", gold_answers=["Röntgen"])
+    assert inspect.signature(depthprobe.run).parameters["samples"].default == 200
+    with pytest.raises(depthprobe.DepthprobeError):
+        depthprobe.run("out", samples=3)
+
+
+@pytest.mark.parametrize(
+    "usage",
+    [
+        "run --out --model --revision --questions --samples --params",
+        "questions",
+        "reproduce",
+        "figures",
+        "verify --spot --profile --seed",
+        "accept",
+        "diff --out --repository-url",
+    ],
+)
+def test_its_commands_keep_their_flags(usage):
+    name, *flags = usage.split()
+    result = command(name, "--help")
+    assert (result.code, [flag for flag in flags if flag not in result.text]) == (0, [])
+
+
+def test_its_environment_variables_are_read(monkeypatch):
+    given = {
+        "device": "cpu",
+        "threads": 3,
+        "batch_tokens": 7,
+        "cache_gib": 0.5,
+        "weights": "narrow",
+    }
+    given |= {"data": Path("d"), "resume": Path("r"), "ray": "h:1", "judge_concurrency": 2}
+    for name, value in given.items():
+        monkeypatch.setenv(f"DEPTHPROBE_{name.upper()}", str(value))
+    assert Machine.from_environment() == Machine(**given)
