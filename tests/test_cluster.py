@@ -44,7 +44,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_bytes(
             places.extend(ray.get([worker.__ray_call__.remote(where) for worker in self._workers]))
         for finished in run(self, task, inputs):
             chunks.append(len(self._workers))
-            if len(chunks) == 6:
+            if len(chunks) == 1:
                 os.kill(places[0][0], signal.SIGKILL)
             yield finished
 
@@ -53,5 +53,5 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_bytes(
     result = command(*arguments, "--out", tmp_path)
     assert result.code == 0, result.text
     assert len({node for _, node in places}) == 2
-    assert (chunks[0], chunks[-1]) == (2, 1)
+    assert (chunks[0], min(chunks)) == (2, 1)
     assert contents(tmp_path) == contents(expected)

@@ -50,7 +50,7 @@ def test_datasets_and_a_local_file_give_the_same_bytes(tmp_path, monkeypatch, ke
     ("key", "rows"), [("popqa", 2801), ("triviaqa", 11313), ("hotpotqa", 7405), ("nq", 3610)]
 )
 def test_every_real_row_is_read(data, key, rows):
-    subset = PARAMS.named("study").subset(key)
+    subset = PARAMS.profiles["study"].subset(key)
     loaded = load_rows(key, PARAMS.datasets[key], Machine(data=data), subset and ROOT / subset)
     assert len(loaded) == rows
 

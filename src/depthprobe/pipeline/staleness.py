@@ -126,13 +126,18 @@ class Checkout:
             yield f"{' or '.join(names) if 0 < len(names) < 3 else 'a file of its source'} changed"
 
     def _refuse_other_code(self) -> None:
-        if _SOURCE.is_dir() and _SOURCE.resolve() != PACKAGE.resolve():
+        if _SOURCE.is_dir() and _modules(_SOURCE) != _modules(PACKAGE):
             own = Code(_SOURCE)
             if any(code_identity(s, self.pins, own) != code_identity(s, self.pins) for s in STAGES):
                 raise DepthprobeError(
                     f"the code that is running, in {PACKAGE}, is not this checkout's. "
                     "Run `make install` here, and use the depthprobe in .venv/bin."
                 )
+
+
+def _modules(package: Path) -> dict[Path, bytes]:
+    files = package.rglob("[a-z_]*.py")
+    return {file.relative_to(package): file.read_bytes() for file in files}
 
 
 def by_cause(stale: dict[Job, list[str]]) -> dict[str, str]:
