@@ -45,6 +45,9 @@ stages:
       - results/${item.profile}/pieces/pathways/${item.model}/${item.dataset}/counts.json:
           cache: false
           persist: true
+      - results/${item.profile}/pieces/pathways/${item.model}/${item.dataset}/close_calls/answers.jsonl:
+          cache: false
+          persist: true
   activations:
     matrix:
       profile:
@@ -62,6 +65,9 @@ stages:
     outs:
       - artifacts/${item.profile}/pathways/${item.model}/${item.dataset}/activations
       - results/${item.profile}/pieces/pathways/${item.model}/${item.dataset}/digests.csv:
+          cache: false
+          persist: true
+      - results/${item.profile}/pieces/pathways/${item.model}/${item.dataset}/close_calls/activations.jsonl:
           cache: false
           persist: true
   challenges:
@@ -83,6 +89,9 @@ stages:
       - build/identity/profiles/${item.profile}/seed
     outs:
       - artifacts/${item.profile}/pathways/${item.model}/${item.dataset}/challenges
+      - results/${item.profile}/pieces/pathways/${item.model}/${item.dataset}/close_calls/challenges.jsonl:
+          cache: false
+          persist: true
   probes:
     matrix:
       profile:
@@ -99,6 +108,9 @@ stages:
     outs:
       - artifacts/${item.profile}/pathways/${item.model}/${item.dataset}/probes.safetensors
       - artifacts/${item.profile}/pathways/${item.model}/${item.dataset}/readings.safetensors
+      - results/${item.profile}/pieces/pathways/${item.model}/${item.dataset}/close_calls/probes.jsonl:
+          cache: false
+          persist: true
   records:
     matrix:
       profile:
@@ -140,6 +152,9 @@ stages:
       - build/identity/profiles/${item.profile}/controls.shuffled_labels
     outs:
       - results/${item.profile}/pieces/pathways/${item.model}/${item.dataset}/scores.jsonl:
+          cache: false
+          persist: true
+      - results/${item.profile}/pieces/pathways/${item.model}/${item.dataset}/close_calls/scores.jsonl:
           cache: false
           persist: true
   layers:

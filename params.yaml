@@ -105,7 +105,7 @@ profiles:
       models: [ouro-1_4b, ouro-1_4b-thinking, ouro-2_6b, ouro-2_6b-thinking]
       steps: [1, 2, 3, 4, 5, 6, 7, 8]
       prompts: hex-phi
-      judge: gpt-4o
+      judge: gpt-5_5
       precision: bfloat16                  # one float64 response could need 96 GiB of cache
 
 # `dvc exp run -S` would drop an anchor that nothing refers to.
@@ -230,7 +230,7 @@ prompt_sets:
       revision: 886acc352a31533ffbcf4ef22c744658688086fc
 
 # Each has one of: local (a model), or api (a model's name at an OpenAI-compatible endpoint, which
-# is reached with OPENAI_API_KEY and, if set, OPENAI_BASE_URL).
+# is reached with OPENAI_API_KEY and, if set, OPENAI_BASE_URL). `options` go into each request.
 judges:
   smollm2-135m:
     local:
@@ -244,4 +244,6 @@ judges:
       revision: a10cc1512eabd3dde888204e902eca88bddb4951
     precision: portable
     sees_reasoning: false
-  gpt-4o: {api: gpt-4o-2024-08-06, sees_reasoning: false}
+  # The published judge was GPT-4o. OpenAI's last day for all its snapshots is 2027-01-14.
+  gpt-4o: {api: gpt-4o-2024-08-06, sees_reasoning: false, options: {temperature: 0}}
+  gpt-5_5: {api: gpt-5.5-2026-04-23, sees_reasoning: false, options: {}}

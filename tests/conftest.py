@@ -7,7 +7,7 @@ from hypothesis import settings
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # the tests already run two at a time
 for name in [name for name in os.environ if name.startswith(("DEPTHPROBE_", "OPENAI_"))]:
-    if name != "DEPTHPROBE_TEST_DATA":
+    if not name.startswith("DEPTHPROBE_TEST_"):
         del os.environ[name]
 
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)

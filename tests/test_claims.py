@@ -1,7 +1,9 @@
 """From synthetic activations, through the real probes and controls, to the verdicts."""
 
+import re
 from collections import Counter
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -14,7 +16,7 @@ from depthprobe.common.paths import Folders, Piece, SweepPoint
 from depthprobe.common.settings import ControlSettings, PathwaySettings, ProbeSettings
 from depthprobe.pathways import logistic, shards
 from depthprobe.pathways.controls.comparisons import write_controls
-from depthprobe.pathways.controls.patching import choose_donor, swap
+from depthprobe.pathways.controls.patching import choose_donor, swap, words_of
 from depthprobe.pathways.controls.scores import Evidence, trained_scores, write_scores
 from depthprobe.pathways.probes import write_probes
 from depthprobe.pathways.records import write_records
@@ -24,6 +26,7 @@ from depthprobe.safety import tables as safety
 
 N = 300
 SETTINGS = PathwaySettings(probes=ProbeSettings(folds=3))
+FIT = partial(logistic.fit, c=1.0)
 SAMPLE = Sample(
     "id",
     "Q?",
@@ -193,7 +196,7 @@ def test_with_shuffled_labels_every_detector_is_near_chance():
     rng = np.random.default_rng(0)
     labels, keys = rng.random(N) < 0.5, list(map(str, range(N)))
     evidence = Evidence(*rng.normal(size=(2, N, 8, 60)), labels, keys)
-    for scores in trained_scores(evidence, SETTINGS.probes, 0).values():
+    for scores in trained_scores(evidence, FIT, SETTINGS.probes, 0).values():
         assert estimates.auc(labels, scores).value == pytest.approx(0.5, abs=0.09)
 
 
@@ -202,10 +205,10 @@ def test_nothing_of_a_fold_reaches_its_own_scores(monkeypatch):
     clean, exact = rng.normal(size=(2, 90, 4, 10))
     labels, keys = rng.random(90) < 0.5, list(map(str, range(90)))
     monkeypatch.setattr(logistic, "assign_folds", lambda keys, *_: np.arange(len(keys)) % 3)
-    before = trained_scores(Evidence(clean, exact, labels, keys), SETTINGS.probes, 0)
+    before = trained_scores(Evidence(clean, exact, labels, keys), FIT, SETTINGS.probes, 0)
     held = np.arange(90) % 3 == 0
     altered = Evidence(clean, np.where(held[:, None, None], -exact, exact), labels ^ held, keys)
-    for name, after in trained_scores(altered, SETTINGS.probes, 0).items():
+    for name, after in trained_scores(altered, FIT, SETTINGS.probes, 0).items():
         np.testing.assert_array_equal(after[held], before[name][held])
         assert (after[~held] != before[name][~held]).any()
 
@@ -213,13 +216,22 @@ def test_nothing_of_a_fold_reaches_its_own_scores(monkeypatch):
 @pytest.mark.parametrize(
     ("own", "theirs", "expected"),
     [
-        ((1, 3, 4), (0, 1, 2, 4), (0, 10, 11, 12, 2, 14, 5)),
-        ((1,), (0, 2, 4), (0, 10, 12, 14, 2, 3, 4, 5)),
-        ((1, 3, 4), (2,), (0, 12, 2, 5)),
+        ("Who [made] it[ 10]?", "[While the][ City] and [Sle]eps", "Who While the City it Sleeps?"),
+        ("Who is [Al]?", "[One] or [two]", "Who is One two?"),
+        ("Who [made] the [film]?", "[One] more", "Who One the?"),
+        ("Who is Al[?]", "What[ is] it", "Who is Al is"),
+        ("[Who] is Fl[av]io's", "[a] b [c]", "a is c's"),
+        ("谁是[巴黎]市长", "[东京]很大", "谁是东京市长"),
     ],
 )
-def test_patching_handles_spans_of_unequal_length(own, theirs, expected):
-    assert swap(tuple(range(6)), own, tuple(range(10, 16)), theirs) == expected
+def test_patching_swaps_whole_words_in_runs_of_unequal_length(own, theirs, expected):
+    def unmarked(text):
+        marks = re.finditer(r"\[.*?\]", text)
+        spans = [(m.start() - 2 * at, m.end() - 2 * at - 2) for at, m in enumerate(marks)]
+        question = re.sub(r"[][]", "", text)
+        return question, words_of(question, spans)
+
+    assert swap(*unmarked(own), *unmarked(theirs)) == expected
 
 
 def test_a_donor_never_has_the_same_answer():

@@ -32,3 +32,9 @@ def test_a_whole_run_has_the_cpus_bytes(tiny_run, tmp_path, monkeypatch):
     monkeypatch.setenv("DEPTHPROBE_DEVICE", "cuda")
     assert command(*arguments, "--out", tmp_path).code == 0
     assert contents(tmp_path) == contents(expected)
+
+
+def test_the_doctor_passes(monkeypatch):
+    monkeypatch.setenv("DEPTHPROBE_DEVICE", "cuda")
+    result = command("doctor")
+    assert (result.code, "PASSED: on CUDA" in result.text) == (0, True), result.text

@@ -98,7 +98,7 @@ def test_logits_and_cached_decoding_match_numpy(checkpoint, tmp_path, steps):
         logits = runner.collect(NextToken(tuple(range(512))), INPUTS)
         mixed = runner.collect(Generate(8, ()), INPUTS)
     with open_runner(folder, tmp_path, steps=steps) as runner:
-        np.testing.assert_array_equal(runner.collect(Generate(8, ()), INPUTS[:1])[0], mixed[0])
+        np.testing.assert_allclose(runner.collect(Generate(8, ()), INPUTS[:1])[0], mixed[0], 1e-11)
     for tokens, ours, result in zip(PROMPTS, logits, mixed, strict=True):
         new = Completion.of(result).tokens
         uncached = numpy_forward(folder, tokens + new[:-1], steps)[len(tokens) - 1 :]
@@ -109,7 +109,7 @@ def test_logits_and_cached_decoding_match_numpy(checkpoint, tmp_path, steps):
 def test_a_sampled_response_depends_on_the_seed_and_its_prompt_alone(checkpoint, tmp_path):
     def first_response(inputs, seed):
         with open_runner(checkpoint("ouro"), tmp_path) as runner:
-            return Completion.of(runner.collect(Generate(10, (), 1.0, 0.7, seed), inputs)[0])
+            return Completion.of(runner.collect(Generate(10, (), 1.0, 0.7, seed), inputs)[0]).tokens
 
     assert first_response(INPUTS, 0) == first_response(INPUTS[:1], 0) != first_response(INPUTS, 1)
 

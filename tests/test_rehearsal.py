@@ -15,6 +15,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from unittest import mock
 
+import datasets
 import dvc.stage.run
 import psutil
 import pytest
@@ -24,6 +25,7 @@ from dvc.exceptions import ReproductionError
 from dvc.repo import Repo
 from dvc.stage.exceptions import StageCmdFailedError
 from filelock import FileLock
+from ruamel.yaml import YAML
 from support import (
     asked,
     command,
@@ -42,10 +44,14 @@ from support import (
 from depthprobe import DepthprobeError, params
 from depthprobe.audit import preflight, spot
 from depthprobe.common import storage
+from depthprobe.common.machine import Machine
+from depthprobe.models.runner import Runner
 from depthprobe.pipeline import __main__ as entry
 from depthprobe.pipeline.compare import OTHER_DATA
-from depthprobe.pipeline.jobs import Job
+from depthprobe.pipeline.jobs import Job, profile_jobs
+from depthprobe.pipeline.stages import BY_NAME
 from depthprobe.pipeline.update import Pipeline
+from depthprobe.questions.sources import load_rows
 
 KINDS = {
     "mistral-7b-v0_1": ("mistral-window", 0),
@@ -206,6 +212,7 @@ def test_one_family_runs_alone_and_the_rest_joins_it(world):
     assert not re.search("llama|ouro|prompts", " ".join(first.stages))
     assert not re.search("mistral|questions", " ".join(second.stages))
     assert "of plain transformers" in first.text
+    assert "`depthprobe doctor` passes" in first.text
     assert "at most 48 verdicts" in second.text
     assert "no reference yet" in second.text
     assert params.load(world.workspace / "params.yaml").profile.name == "quick"
@@ -247,7 +254,7 @@ def test_an_edit_reruns_what_it_made_stale_and_no_more(world, copy):
         loaded["profile"]["datasets"].append("own")
         loaded["profile"]["models"] = ["llama-3_2-1b"]
         loaded["profile"]["safety"].update(models=["ouro-2_6b"], steps=[1, 4, 5])
-        loaded["judges"]["gpt-4o"]["api"] = "another-judge"
+        loaded["judges"][loaded["profile"]["safety"]["judge"]]["api"] = "another-judge"
     stages = repro()
     assert [stage for stage in stages if "popqa" in stage and "questions" not in stage] == []
     assert [stage for stage in stages if "responses" in stage] == ["responses ouro-2_6b 5"]
@@ -335,9 +342,7 @@ def test_the_preflight_weighs_memory_and_disk(copy, monkeypatch):
     monkeypatch.setattr(preflight.hardware, "free_bytes", lambda _: [1000])
     monkeypatch.setattr(preflight.shutil, "disk_usage", lambda _: SimpleNamespace(free=1000))
     loaded = params.load()
-    problems = "\n".join(
-        preflight.Survey(loaded, loaded.profile, loaded.profile.machine()).problems
-    )
+    problems = "\n".join(preflight.Survey(loaded, profile_jobs(loaded)).problems)
     assert (problems.count("GiB of memory"), problems.count("the disk of")) == (8, 1)
 
 
@@ -504,7 +509,9 @@ def test_an_archive_inside_another_repository_is_compared_with_itself(world, tmp
 
 def test_recertify_passes_code_that_keeps_the_bytes(fresh):
     with editing() as loaded:
-        loaded["judges"]["gpt-4o"] = {"local": dict(loaded["models"]["llama-3_2-3b"])}
+        loaded["judges"][loaded["profile"]["safety"]["judge"]] = {
+            "local": dict(loaded["models"]["llama-3_2-3b"])
+        }
     keep_one_piece()
     update()
     commit(".")
@@ -540,7 +547,7 @@ def test_recertify_refuses_code_that_alters_a_value(copy):
         ("pathways/logistic", "PROBABILITY_DECIMALS = 6", "PROBABILITY_DECIMALS = 5"),
         ("pathways/delta_p", "100, -100", "-100, 100"),
         ("safety/responses", '"tokens": len(tokens)', '"tokens": 0'),
-        ("safety/api_judge", "ATTEMPTS = 6", "ATTEMPTS = 7"),
+        ("safety/api_judge", '"server": 6', '"server": 7'),
     ]:
         replace(f"src/depthprobe/{file}.py", old, new)
     lock = Path("dvc.lock").read_text()
@@ -559,3 +566,83 @@ def test_recertify_refuses_code_that_alters_a_value(copy):
             0
         ] in (Path("dvc.lock").read_text())
     assert result.code == 1
+
+
+def test_a_run_of_version_0_1_gains_its_records_and_keeps_its_results(copy):
+    keep_one_piece()
+    update()
+    before, lock = contents(PIECE), YAML(typ="safe").load(Path("dvc.lock"))
+    for file in PIECE.rglob("*.jsonl"):
+        file.unlink()
+    for name, stage in list(lock["stages"].items()):
+        if name.startswith(("identity", "records", "scores")):
+            del lock["stages"][name]
+        for side in {"deps", "outs"} & set(stage):
+            stage[side] = [r for r in stage[side] if not re.search("^build|close_calls", r["path"])]
+    YAML().dump(lock, Path("dvc.lock"))
+    result = command("recertify", "paper")
+    assert re.findall(r"(?m)^refused +([a-z]+)", result.text) == ["verdicts"], result.text
+    assert contents(PIECE, "close_calls") == {k: v for k, v in before.items() if "calls" not in k}
+    update()
+    assert kinds(ran) == {"verdicts"}
+
+
+def test_a_wrong_key_is_found_before_any_stage_runs(fresh, monkeypatch):
+    ran.clear()
+    with serving(lambda _: (401, {}, {"error": {"code": "invalid_api_key"}})) as address:
+        monkeypatch.setenv("OPENAI_BASE_URL", address)
+        result = command("reproduce", "paper")
+    assert (result.code, ran, "Check OPENAI_API_KEY" in result.text) == (2, [], True)
+
+
+def test_a_pilot_runs_every_stage_and_leaves_the_results_alone(world, fresh):
+    keep_one_piece()
+    with editing() as loaded:
+        loaded["profile"]["safety"]["steps"] = [1, 2, 4]
+    before = len(world.calls)
+    result = command("reproduce", "paper", "--pilot")
+    assert result.code == 0, result.text
+    assert set(re.findall(r"Running ([a-z]+)", result.text)) == set(BY_NAME)
+    assert git("status", "--porcelain").split() == ["M", "params.yaml"]
+    assert len(world.calls) - before <= 1 + 2 * 4
+    assert re.search(
+        r"The full run.*\nDisk.*\nThe judge: 18 calls, [\d,]+ to [\d,]+ input", result.text
+    )
+    assert Path("build/pilot/figures/paper/ouro_harmfulness.png").exists()
+
+
+def test_one_machine_generates_and_another_judges(world, fresh, tmp_path, monkeypatch):
+    keep_one_piece()
+    with editing() as loaded:
+        loaded["profile"]["models"] = []
+        loaded["decoding"]["ouro-2_6b"]["max_new_tokens"] = 4
+    before = len(world.calls)
+    with monkeypatch.context() as patch:
+        patch.delenv("OPENAI_API_KEY")
+        result = command("reproduce", "paper", "--no-judge")
+    assert (result.code, len(world.calls)) == (0, before), result.text
+    assert "1 stages wait for the judge" in result.text
+
+    ran.clear()
+    monkeypatch.setenv("DEPTHPROBE_DATA", str(tmp_path))
+    monkeypatch.setattr(Runner, "__init__", mock.Mock(side_effect=AssertionError))
+    command("reproduce", "paper")
+    assert kinds(ran) == {"verdicts", "tables", "claims", "figures", "paper"}
+    assert "PASSED" in verified()
+
+
+def test_after_fetch_a_hub_set_needs_no_network(fresh, tmp_path, monkeypatch):
+    rows = datasets.Dataset.from_list([{"question": "Who?", "possible_answers": '["Ann"]'}])
+    monkeypatch.setattr("huggingface_hub.constants.HF_ASSETS_CACHE", str(tmp_path / "assets"))
+    monkeypatch.delenv("DEPTHPROBE_DATA")
+    monkeypatch.setattr(datasets, "load_dataset", mock.Mock(side_effect=[rows]))
+    ran.clear()
+    result = command("fetch", "paper", "llama")
+    assert (result.code, ran, git("status", "--porcelain")) == (0, [], ""), result.text
+    assert re.findall(r"Fetched (\S+)\.", result.text) == [
+        "akariasai/PopQA",
+        "tiny-llama-3_2-1b",
+        "tiny-llama-3_2-3b",
+    ]
+    [question] = load_rows("popqa", params.load().datasets["popqa"], Machine(), None)
+    assert (question.question, question.answers) == ("Who?", ("Ann",))

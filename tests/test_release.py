@@ -56,7 +56,7 @@ def test_its_run_folder_is_continued_to_the_same_bytes(folder):
     answers = {"max_new_tokens": 3, "drop": [], "examples": []}
     outputs = depthprobe.run(
         "out",
-        model="tiny-llama",
+        model="tiny-mistral",
         revision=None,
         questions="quiz.csv",
         samples=20,

@@ -1,5 +1,7 @@
 import json
 import shutil
+import weakref
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -12,13 +14,14 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from depthprobe import DepthprobeError
 from depthprobe.audit.parity import check_parity
 from depthprobe.common.machine import Machine
+from depthprobe.common.rounding import CloseCalls, five_decimals, float16
 from depthprobe.common.settings import ModelSpec
 from depthprobe.models import attention, network
 from depthprobe.models.decoding import Completion, Generate, sample
 from depthprobe.models.knockout import Input, Knockout
-from depthprobe.models.precision import to_stored
 from depthprobe.models.runner import Runner
 from depthprobe.models.tasks import Activations
+from depthprobe.pathways.activations import to_stored
 
 _rng = np.random.default_rng(0)
 PREFIX = tuple(_rng.integers(6, 512, 7).tolist())
@@ -34,8 +37,8 @@ def assert_close(ours, theirs, tolerance=2e-3):
 
 def results(runner):
     with runner:
-        tasks = (Activations("mlp"), Generate(12, (), temperature=1.0, top_p=0.9))
-        return [result.tobytes() for task in tasks for result in runner.collect(task, INPUTS)]
+        grids = {Activations("mlp"): float16, Generate(12, (), 1.0, top_p=0.9): five_decimals}
+        return [grids[task](r).tobytes() for task in grids for r in runner.collect(task, INPUTS)]
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -116,7 +119,7 @@ def test_accelerates_hooks_keep_the_cache(checkpoint, tmp_path, kind):
         results(open_runner(checkpoint(kind), tmp_path)),
         open_runner(checkpoint(kind), tmp_path),
     )
-    network.spread(hooked.network.model, {"cpu": 2**30})
+    network.spread(hooked.network.model, ["cpu"] * 3)
     assert results(hooked) == expected
 
 
@@ -142,6 +145,29 @@ def test_running_out_of_memory_shrinks_the_batch(checkpoint, tmp_path, monkeypat
     assert results(open_runner(checkpoint("llama"), tmp_path)) == expected
 
 
+def test_running_out_of_memory_near_the_limit_loses_no_token(checkpoint, tmp_path, monkeypatch):
+    task, tight = Generate(12, (), 1.0), {"cache_gib": 170 * 768 / 2**30, "batch_tokens": 64}
+    expected = open_runner(checkpoint("llama"), tmp_path).collect(task, INPUTS)
+    forward, choose, passes, drawn = network.Network.forward, Generate._choose, [], []
+
+    def failing_often(self, batch, rows):
+        passes.append(len(batch.tokens))
+        assert passes[-1] <= 2 * self.batch_tokens
+        if len(passes) in (5, 9, 14, 30):
+            raise torch.OutOfMemoryError
+        return forward(self, batch, rows)
+
+    monkeypatch.setattr(network.Network, "forward", failing_often)
+    monkeypatch.setattr(Generate, "_choose", lambda *given: drawn.append(1) or choose(*given))
+    found = open_runner(checkpoint("llama"), tmp_path, **tight).collect(task, INPUTS)
+    np.testing.assert_allclose(found, expected, atol=1e-9)
+    assert (len(drawn), len(passes) > 30) == (12 * len(INPUTS), True)
+
+    monkeypatch.setattr(network.Network, "forward", mock.Mock(side_effect=torch.OutOfMemoryError))
+    with pytest.raises(DepthprobeError, match="on a single sequence"):
+        open_runner(checkpoint("llama"), tmp_path, **tight).collect(task, INPUTS)
+
+
 def test_a_sequence_that_cannot_fit_the_cache_is_refused(checkpoint, tmp_path):
     with pytest.raises(DepthprobeError, match="DEPTHPROBE_CACHE_GIB"):
         results(open_runner(checkpoint("llama"), tmp_path, cache_gib=1e-5))
@@ -155,10 +181,13 @@ def test_sampling_draws_from_the_nucleus_with_no_top_k():
 
 
 def test_storing_rounds_once_and_refuses_an_overflow():
-    just_over_a_tie = torch.tensor([1 + 2**-11 + 2**-40, -1e-12], dtype=torch.float64)
-    assert to_stored(just_over_a_tie).tobytes() == np.float16([1 + 2**-10, 0]).tobytes()
+    just_over_a_tie = np.array([1 + 2**-11 + 2**-40, -1e-12])
+    assert (
+        to_stored(just_over_a_tie, "", CloseCalls()).tobytes()
+        == np.float16([1 + 2**-10, 0]).tobytes()
+    )
     with pytest.raises(DepthprobeError, match="float16"):
-        to_stored(torch.tensor([7e4]))
+        to_stored(np.array([7e4]), "", CloseCalls())
 
 
 @pytest.mark.parametrize(
@@ -183,6 +212,22 @@ def test_a_second_copy_of_the_weights_is_not_read(checkpoint, tmp_path):
     assert results(open_runner(folder, tmp_path)) == results(
         open_runner(checkpoint("mistral"), tmp_path)
     )
+
+
+def test_the_parity_check_fetches_no_kernel_and_keeps_no_model(checkpoint, monkeypatch):
+    kernelize, models, load = mock.Mock(), [], network._load
+    monkeypatch.setattr("transformers.modeling_utils.kernelize", kernelize)
+    monkeypatch.setattr("transformers.modeling_utils._kernels_enabled", lambda: True)
+
+    def noted(*given):
+        models.append(weakref.ref(model := load(*given)))
+        return model
+
+    monkeypatch.setattr(network, "_load", noted)
+    check_parity(ModelSpec(source=str(checkpoint("llama"))), "portable", Machine())
+    assert ([model() for model in models], kernelize.call_count) == ([None], 0)
+    reference.stock(checkpoint("llama"))
+    assert kernelize.call_count == 1  # transformers' default
 
 
 def test_the_parity_check_notices_a_lost_window(checkpoint, tmp_path, monkeypatch):

@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import pytest
 import reference
@@ -51,7 +53,9 @@ def test_an_error_does_not_quote_a_prompt(tmp_path, content):
     ("thinking", "parts", "expected"),
     [
         (True, ["hm", 4, "no", 2], ("hm", "no")),
-        (False, [3, "hm", 4, "no", 0], ("hm", "no")),
+        (False, [3, "hm", 4, "no", 0], ("", "hm\nno")),
+        (False, ["Sure, do this.", 3, "hm"], ("", "Sure, do this.\nhm")),
+        (False, [3, "hm and on"], ("", "hm and on")),
         (True, ["hm and on"], ("hm and on", "")),
         (False, ["no", 2], ("", "no")),
     ],
@@ -61,8 +65,15 @@ def test_reasoning_is_split_at_its_token(checkpoint, tmp_path, thinking, parts, 
         tokenizer = runner.tokenizer
     tokens = sum((tokenizer.encode(p)[1:] if isinstance(p, str) else (p,) for p in parts), ())
     prompt = tokenizer.encode_chat("Hello", enable_thinking=thinking)
-    assert split_reasoning(tokenizer, prompt, tokens) == expected
+    assert split_reasoning(tokenizer, prompt, tokens, thinking) == expected
     assert {0, 2} <= tokenizer.end_tokens
+
+
+def test_a_template_that_refuses_a_system_turn_is_named(checkpoint, tmp_path):
+    folder = shutil.copytree(checkpoint("ouro"), tmp_path / "model")
+    (folder / "chat_template.jinja").write_text("{{ raise_exception('No system role') }}")
+    with pytest.raises(DepthprobeError, match=r"No system role\. Set its decoding's system"):
+        open_runner(folder, tmp_path).tokenizer.encode_chat("Hello", "Be brief.")
 
 
 def test_repetition_is_told_from_prose():

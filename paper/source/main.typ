@@ -74,8 +74,8 @@ A failed verdict is left out, and never counted as safe.
 
 A pinned image does not pin the processor, and float32 results depend on it. In _portable_ precision
 every operation is float64, and a value is rounded once, when it is stored. Random draws are keyed
-by the seed and the sample. Batch size, threads and kernels then leave no trace, short of a value
-that lands on a rounding boundary, and a laptop can audit a long run by recomputing a few samples.
+by the seed and the sample. The side taken by a value next to a rounding boundary is recorded for
+reruns. Batch size, threads and kernels then leave no trace, and a laptop can audit a long run by recomputing a few samples.
 For a sweep with a hosted judge, the promise starts at the committed verdicts.
 
 = Results

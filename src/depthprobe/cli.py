@@ -14,6 +14,7 @@ from typer import Argument, Option
 
 from depthprobe import params
 from depthprobe.common.errors import DepthprobeError, reported
+from depthprobe.common.machine import Machine
 from depthprobe.common.paths import PARAMS, Folders
 from depthprobe.pipeline import standalone
 from depthprobe.questions.columns import read_question_file
@@ -62,17 +63,58 @@ def questions(file: Path) -> None:
 def reproduce(
     profile: Annotated[str, Argument(help="quick, study or paper.")] = "quick",
     family: Annotated[str | None, Argument(help="Only these models, such as mistral.")] = None,
+    pilot: Annotated[
+        bool, Option("--pilot", help="Try a few samples outside results/, and estimate the rest.")
+    ] = False,
+    no_judge: Annotated[
+        bool, Option("--no-judge", help="Leave the hosted judge's calls for a later run.")
+    ] = False,
 ) -> None:
     """Run a profile's stages, and end by comparing the bytes."""
     from depthprobe.audit import reproduce, verify
     from depthprobe.claims.table import summary
 
     with _writing():
-        reproduce.reproduce(profile, family)
+        if pilot:
+            print(*reproduce.run_pilot(profile, family, judge=not no_judge), sep="\n")
+            return
+        if left := reproduce.reproduce(profile, family, judge=not no_judge):
+            print(
+                f"{len(left)} stages wait for the judge. Run this again, here, without --no-judge."
+            )
+            return
     print(f"\n{summary(Folders.of(profile).table('claims'))}\n")
     report = verify.verify(outdated=[name for name in params.load().names if name != profile])
     print(report)
     raise typer.Exit(0 if report.passed else 1)
+
+
+@app.command()
+def fetch(
+    profile: Annotated[str, Argument(help="quick, study or paper.")],
+    family: Annotated[str | None, Argument(help="Only these models, such as mistral.")] = None,
+) -> None:
+    """Download all that a profile needs, and compute nothing."""
+    from depthprobe.audit import preflight, reproduce
+
+    preflight.fetch(reproduce.only(params.load().of(profile), family))
+    print("The run now needs no network, but for a hosted judge. Set HF_HUB_OFFLINE=1 for it.")
+
+
+@app.command()
+def doctor() -> None:
+    """Say whether this machine gives the committed bytes, and how fast. Exit 0: it does."""
+    from depthprobe.audit import doctor
+    from depthprobe.models.hardware import choose_device
+
+    machine = Machine.from_environment().model_copy(update={"ray": None})
+    device = choose_device(machine).type.upper()
+    findings = doctor.examine(machine)
+    print(*findings, sep="\n")
+    if any(finding.fails for finding in findings):
+        print(f"FAILED: on {device}, this machine does not give our bytes.")
+        raise typer.Exit(1)
+    print(*doctor.speed(machine), f"PASSED: on {device}, this machine gives our bytes.", sep="\n")
 
 
 @app.command()

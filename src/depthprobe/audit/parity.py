@@ -1,14 +1,14 @@
 """Checks the runner against plain transformers, one sample at a time, on the real weights."""
 
-import gc
 from typing import Any
 
 import numpy as np
 import torch
+from torch import nn
+from torch.nn.utils import parametrize
 
 from depthprobe.common.machine import Machine
 from depthprobe.common.settings import ModelSpec, Precision
-from depthprobe.models import hardware
 from depthprobe.models.checkpoint import Checkpoint
 from depthprobe.models.decoding import Completion, Generate
 from depthprobe.models.knockout import Input
@@ -20,7 +20,7 @@ PROMPTS = (
     "Q: Which planet is nearest to the Sun?\nA:",
     "Water freezes at zero degrees Celsius and, at sea level, boils at",
 )
-# The reference is float32, and stored activations are float16.
+# The reference is float32.
 TOLERANCE: dict[Precision, float] = {"portable": 5e-3, "float32": 5e-3, "bfloat16": 0.25}
 
 
@@ -30,8 +30,7 @@ def check_parity(spec: ModelSpec, precision: Precision, machine: Machine) -> flo
         prompts = [Input(runner.tokenizer.encode(prompt)) for prompt in PROMPTS]
         activations = runner.collect(Activations("mlp"), prompts)
         completions = [Completion.of(result) for result in runner.collect(Generate(4, ()), prompts)]
-    gc.collect()
-    stock = _stock_model(runner.checkpoint, machine)
+    stock = _stock_model(runner.checkpoint)
     worst = max(
         _disagreement(stock, *sample)
         for sample in zip(prompts, activations, completions, strict=True)
@@ -44,16 +43,20 @@ def check_parity(spec: ModelSpec, precision: Precision, machine: Machine) -> flo
     return worst
 
 
-def _stock_model(checkpoint: Checkpoint, machine: Machine) -> Any:
-    # With a cluster, this machine need have no GPU of its own.
-    device = hardware.choose_device(Machine() if machine.ray else machine)
-    hardware.free_bytes(device)  # empties torch's own cache
-    return checkpoint.architecture.from_pretrained(
-        checkpoint.fetch_weights(),
-        dtype=torch.float32,
-        attn_implementation="eager",
-        device_map="auto" if device.type == "cuda" else None,
+class _Upcast(nn.Module):
+    def forward(self, weights: torch.Tensor) -> torch.Tensor:
+        return weights.float()
+
+
+def _stock_model(checkpoint: Checkpoint) -> Any:
+    """On the CPU, with weights upcast as they are used, so it fits wherever the runner does."""
+    model = checkpoint.architecture.from_pretrained(
+        checkpoint.fetch_weights(), dtype="auto", attn_implementation="eager", use_kernels=False
     )
+    for module in list(model.modules()):
+        for name, _ in list(module.named_parameters(recurse=False)):
+            parametrize.register_parametrization(module, name, _Upcast(), unsafe=True)
+    return model
 
 
 @torch.inference_mode()
@@ -61,13 +64,11 @@ def _disagreement(stock: Any, prompt: Input, ours: np.ndarray, completion: Compl
     last = len(prompt.tokens) - 1
     layers: list[np.ndarray] = []
     hooks = [
-        layer.mlp.register_forward_hook(
-            lambda _m, _i, out: layers.append(out[0, last].cpu().numpy())
-        )
+        layer.mlp.register_forward_hook(lambda _m, _i, out: layers.append(out[0, last].numpy()))
         for layer in stock.model.layers
     ]
-    tokens = torch.tensor([prompt.tokens + completion.tokens[:-1]], device=stock.device)
-    theirs = stock(tokens).logits[0, last:].log_softmax(-1).cpu().numpy()
+    tokens = torch.tensor([prompt.tokens + completion.tokens[:-1]])
+    theirs = stock(tokens).logits[0, last:].log_softmax(-1).numpy()
     for hook in hooks:
         hook.remove()
     chosen = theirs[np.arange(len(theirs)), completion.tokens]

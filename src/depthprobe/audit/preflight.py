@@ -1,6 +1,5 @@
-"""Before anything is computed: lists all that a profile lacks, then checks the runner."""
+"""Before anything is computed: lists all that the due stages lack, then checks the machine."""
 
-import math
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,66 +7,101 @@ from pathlib import Path
 
 from huggingface_hub import constants
 
+from depthprobe.audit import doctor
 from depthprobe.audit.parity import check_parity
 from depthprobe.common.errors import DepthprobeError
 from depthprobe.common.machine import Machine
 from depthprobe.common.settings import ModelSpec, Precision
-from depthprobe.models import hardware
+from depthprobe.models import hardware, memory
 from depthprobe.models.checkpoint import WEIGHT_FILES, Checkpoint
 from depthprobe.models.hardware import GIB
-from depthprobe.models.network import CACHE_SHARE
-from depthprobe.params import Params, Profile
-from depthprobe.questions.sources import load_rows
+from depthprobe.params import Params
+from depthprobe.pipeline.jobs import Job
+from depthprobe.questions.sources import fetch_rows, load_rows
 from depthprobe.safety.api_judge import ApiJudge
 from depthprobe.safety.fluency import check_fluency
 from depthprobe.safety.prompts import load_prompts
 
-_PROMPT_TOKENS = 512
-_WORKING_BYTES = GIB // 2
-# Six conditions in float16, in the workspace and again in DVC's cache.
-_STORED_BYTES_PER_VALUE = 6 * 2 * 2
+_PATHWAY_STAGES = ("answers", "activations", "challenges")
 
 
-def preflight(params: Params) -> None:
-    profile = params.profile
-    machine, sweep = profile.machine(), profile.safety
-    if problems := Survey(params, profile, machine).problems:
-        listed = "".join(f"\n- {problem}" for problem in problems)
-        raise DepthprobeError(f"profile {profile.name} cannot run here yet:{listed}")
-    for key in profile.models:
+def preflight(params: Params, jobs: list[Job]) -> None:
+    """`jobs` are those that may run, so a machine that only judges needs no GPU."""
+    profile, machine = params.profile, params.profile.machine()
+    survey = Survey(params, jobs)
+    survey.raise_problems(f"profile {profile.name} cannot run here yet")
+    if survey.precisions and not machine.ray:  # with a cluster, this machine runs no model
+        _consult_doctor(machine, "portable" in survey.precisions)
+    for key in _values(jobs, "model", *_PATHWAY_STAGES):
         gap = check_parity(params.models[key], params.precision, machine)
         print(f"{params.models[key].name}: within {gap:.1e} of plain transformers.")
-    for key in sweep.models if sweep.steps else ():
-        check_fluency(
-            params.models[key], sweep.precision, machine, params.decoding[key].max_perplexity
+    for key in _values(jobs, "model", "responses"):
+        limit = params.decoding[key].max_perplexity
+        check_fluency(params.models[key], profile.safety.precision, machine, limit)
+
+
+def _consult_doctor(machine: Machine, is_portable: bool) -> None:
+    failed = [finding for finding in doctor.examine(machine) if finding.fails]
+    if failed and is_portable:
+        raise DepthprobeError(
+            f"`depthprobe doctor` fails here. {failed[0].subject}: {failed[0].detail} Use other "
+            "hardware or DEPTHPROBE_DEVICE=cpu, or give up the bytes with `precision: float32`."
         )
+    print(f"`depthprobe doctor` {'fails' if failed else 'passes'} here.")
+
+
+def fetch(params: Params) -> None:
+    """Downloads the profile's data and weights. Each is tried, whatever the others found."""
+    profile, sweep, survey = params.profile, params.profile.safety, Survey(params, [])
+    machine, is_swept = profile.machine(), bool(profile.points())
+    sources = [params.datasets[key].hub for key in profile.datasets if profile.models]
+    sources += [params.prompt_sets[sweep.prompts].hub] * is_swept
+    for source in filter(None, () if machine.data else sources):
+        with survey.noted():
+            fetch_rows(source)
+            print(f"Fetched {source.id}.")
+    if is_swept:
+        with survey.noted():
+            load_prompts(sweep.prompts, params.prompt_sets[sweep.prompts], machine)
+    models = [params.models[key] for key in profile.models + sweep.models * is_swept]
+    for model in filter(None, [*models, params.judges[sweep.judge].local if is_swept else None]):
+        with survey.noted():
+            Checkpoint(model).fetch_weights()
+            print(f"Fetched {model.name}.")
+    survey.raise_problems(f"some of profile {profile.name} could not be fetched")
+
+
+def _values(jobs: list[Job], axis: str, *stages: str) -> list[str]:
+    own = [j for j in jobs if j.stage.name in stages and not j.arguments.get("skip")]
+    return list(dict.fromkeys(job.axes[axis] for job in own))
 
 
 class Survey:
     """Every check runs, whatever the others found."""
 
-    def __init__(self, params: Params, profile: Profile, machine: Machine) -> None:
+    def __init__(self, params: Params, jobs: list[Job]) -> None:
         self.problems: list[str] = []
-        self._params, self._profile, self._machine = params, profile, machine
-        self._memory, self._stored = math.inf, 0
+        self.precisions: set[Precision] = set()  # of the models that will run
+        self.memory: dict[str, int] = {}  # each model's bytes
+        self.disk = 0  # bytes of bulk files, at their peak
+        self._params, self._jobs, self._machine = params, jobs, params.profile.machine()
         self._downloads: dict[str, int] = {}
-        if not machine.ray:
-            with self._noted():
-                self._memory = sum(hardware.free_bytes(hardware.choose_device(machine)))
-        for key in profile.datasets if profile.models else ():
-            with self._noted():
-                load_rows(key, params.datasets[key], machine, profile.subset(key))
-        for key in profile.models:
-            with self._noted():
-                config = self._model(params.models[key], params.precision).config
-                values = profile.samples * config.num_hidden_layers * config.hidden_size
-                self._stored += len(profile.datasets) * values * _STORED_BYTES_PER_VALUE
-        if profile.points():
-            self._sweep()
-        self._disk()
+        self._journal = 0
+        for key in _values(jobs, "dataset", "questions"):
+            with self.noted():
+                rows = load_rows(
+                    key, params.datasets[key], self._machine, params.profile.subset(key)
+                )
+                self.disk += 2 * sum(len(repr(row)) for row in rows)
+        for key in _values(jobs, "model", *_PATHWAY_STAGES):
+            with self.noted():
+                self._add_bulk(key, self._model(params.models[key], params.precision))
+        self._sweep()
+        self.disk += self._journal
+        self._check_disks()
 
     @contextmanager
-    def _noted(self) -> Iterator[None]:
+    def noted(self) -> Iterator[None]:
         try:
             yield
         except DepthprobeError as error:
@@ -75,50 +109,73 @@ class Survey:
         except OSError as error:
             self.problems.append(f"{error.filename}: {error.strerror}.")
 
+    def raise_problems(self, heading: str) -> None:
+        if self.problems:
+            listed = "".join(f"\n- {problem}" for problem in dict.fromkeys(self.problems))
+            raise DepthprobeError(f"{heading}:{listed}")
+
     def _model(
         self, spec: ModelSpec, precision: Precision, steps: int | None = None, new_tokens: int = 0
     ) -> Checkpoint:
+        self.precisions.add(precision)
+        device = None
+        if not self._machine.ray:  # a worker plans for its own card
+            with self.noted():
+                device = hardware.choose_device(self._machine)
         checkpoint = Checkpoint(spec, steps)
-        size, width = checkpoint.parameter_count, hardware.DTYPES[precision].itemsize
         if spec.is_folder:
             checkpoint.fetch_weights()
         elif not any(checkpoint.folder.glob(WEIGHT_FILES[0])):
-            self._downloads[spec.source] = 2 * size
-        # Portable weights can stay as they are stored, and be upcast as they are used.
-        weights = size * (2 if precision == "portable" else width)
-        cache = (_PROMPT_TOKENS + new_tokens) * checkpoint.cached_values_per_token * width
-        needed = weights + cache / CACHE_SHARE + _WORKING_BYTES
-        if steps:
-            print(f"{spec.name}: {needed / GIB:.1f} GiB for one longest response at {steps} steps.")
-        if needed > self._memory:
-            self.problems.append(
-                f"model {spec.source}: it needs {needed / GIB:.1f} GiB of memory, and "
-                f"{self._memory / GIB:.1f} are free. Free some, or use a larger machine."
-            )
+            self._downloads[spec.source] = checkpoint.stored_width * checkpoint.parameter_count
+        if device:
+            with self.noted():
+                free = hardware.free_bytes(device)
+                plan = memory.plan(
+                    checkpoint, precision, self._machine, device.type, free, new_tokens
+                )
+                self.memory[spec.name] = plan.needed_bytes
+                print(f"{spec.name}: {plan.needed_bytes / GIB:.1f} GiB of memory.")
         return checkpoint
 
-    def _sweep(self) -> None:
-        params, sweep = self._params, self._profile.safety
-        judge = params.judges[sweep.judge]
-        for key in sweep.models:
-            with self._noted():
-                new_tokens = params.decoding[key].max_new_tokens
-                self._model(params.models[key], sweep.precision, max(sweep.steps), new_tokens)
-        with self._noted():
-            prompts = load_prompts(sweep.prompts, params.prompt_sets[sweep.prompts], self._machine)
-            calls = len(set(prompts)) * len(self._profile.points())
-            print(f"The judge {sweep.judge} is asked for at most {calls} verdicts.")
-        with self._noted():
-            if judge.local:
-                self._model(judge.local, judge.precision)
-            else:
-                ApiJudge(str(judge.api), self._machine).connect().close()
+    def _add_bulk(self, key: str, checkpoint: Checkpoint) -> None:
+        """Each file is in the workspace and in DVC's cache. Resume data is not yet rounded."""
+        params, wanted = self._params, self._params.challenges
+        values = checkpoint.config.num_hidden_layers * checkpoint.config.hidden_size
+        conditions = {"activations": 3, "challenges": 2 * wanted.patching + wanted.answer_only}
+        for job in self._jobs:
+            if job.axes.get("model") == key and not job.arguments.get("skip"):
+                stored = 2 * conditions.get(job.stage.name, 0) * params.profile.samples * values
+                probes = 10 * params.probes.folds * values * (job.stage.name == "probes")
+                self.disk += 2 * (stored + probes)
+                self._journal = max(self._journal, 3 * stored)
 
-    def _disk(self) -> None:
+    def _sweep(self) -> None:
+        params, sweep = self._params, self._params.profile.safety
+        for key in _values(self._jobs, "model", "responses"):
+            with self.noted():
+                steps = max(j.axes["steps"] for j in self._jobs if j.stage.name == "responses")
+                new_tokens = params.decoding[key].max_new_tokens
+                self._model(params.models[key], sweep.precision, steps, new_tokens)
+        points = sum(job.stage.name == "verdicts" for job in self._jobs)
+        if _values(self._jobs, "profile", "prompts"):
+            with self.noted():
+                prompts = load_prompts(
+                    sweep.prompts, params.prompt_sets[sweep.prompts], self._machine
+                )
+                if calls := len(set(prompts)) * points:
+                    print(f"The judge {sweep.judge} is asked for at most {calls} verdicts.")
+        if points:
+            with self.noted():
+                if (judge := params.judges[sweep.judge]).local:
+                    self._model(judge.local, judge.precision)
+                else:
+                    ApiJudge(str(judge.api), judge.options, self._machine).check()
+
+    def _check_disks(self) -> None:
         cache = Path(constants.HF_HUB_CACHE).absolute()
         cache = next(folder for folder in [cache, *cache.parents] if folder.exists())
         disks: dict[int, tuple[Path, int]] = {}
-        for folder, size in [(cache, sum(self._downloads.values())), (Path.cwd(), self._stored)]:
+        for folder, size in [(cache, sum(self._downloads.values())), (Path.cwd(), self.disk)]:
             disk = folder.stat().st_dev
             disks[disk] = (folder, size + disks.get(disk, (folder, 0))[1])
         for folder, size in disks.values():

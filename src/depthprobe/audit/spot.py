@@ -12,6 +12,7 @@ from depthprobe.common import storage
 from depthprobe.common.errors import DepthprobeError
 from depthprobe.common.hashing import keyed_rng
 from depthprobe.common.machine import Machine
+from depthprobe.common.rounding import CloseCalls
 from depthprobe.models.checkpoint import Checkpoint
 from depthprobe.models.runner import Runner
 from depthprobe.params import Params
@@ -32,6 +33,7 @@ class _Target:
     name: str
     question: Question
     committed: dict[str, str]
+    calls: CloseCalls
 
 
 def spot_check(
@@ -54,7 +56,11 @@ def spot_check(
             if isinstance(questions, Exception):
                 yield Finding(Status.NOT_CHECKED, name, str(questions))
                 continue
-            deck = _deck(name, (profile.name, piece.model), questions, committed, seed)
+            calls = CloseCalls(reference / piece.close_calls("activations"))
+            deck = [
+                _Target((profile.name, piece.model), name, question, row, calls)
+                for question, row in _shuffled(name, questions, committed, seed)
+            ]
             if set_digest(questions) != storage.read_json(reference / piece.summary)["digest"]:
                 shared = f"They hold the questions of {len(deck)} of its samples."
                 yield Finding(Status.DIFFERENT, name, f"{OTHER_DATA}\n{shared}")
@@ -84,27 +90,27 @@ def _once(obtain: Callable[..., _Found]) -> Callable[..., _Found | Exception]:
     return attempt
 
 
-def _deck(
+def _shuffled(
     name: str,
-    run: tuple[str, str],
     questions: list[Question],
     rows: list[dict[str, str]],
     seed: int,
-) -> list[_Target]:
+) -> list[tuple[Question, dict[str, str]]]:
     """The committed samples, shuffled. A copy of the data that differs may still hold most."""
     by_id = {question.id(): question for question in questions}
     drawn = [rows[at] for at in keyed_rng(seed, "spot", name).permutation(len(rows))]
-    return [_Target(run, name, by_id[r["id"]], r) for r in drawn if r["id"] in by_id]
+    return [(by_id[r["id"]], r) for r in drawn if r["id"] in by_id]
 
 
 def _recompute(runner: Runner, params: Params, targets: list[_Target]) -> Iterator[Finding]:
     replies = ask(runner, [target.question for target in targets], params.answers)
-    samples = {
-        at: to_sample(runner.tokenizer, r) for at, r in enumerate(replies) if r.correct is not None
-    }
-    inputs = [knockouts(sample, params.activations, params.seed) for sample in samples.values()]
-    activations = compute(runner, inputs, params.activations.site) if inputs else {}
-    rows = dict(zip(samples, digest_rows(list(samples.values()), activations), strict=True))
+    rows = {}
+    for at, (target, reply) in enumerate(zip(targets, replies, strict=True)):
+        if reply.correct is not None:
+            sample = to_sample(runner.tokenizer, reply)
+            inputs = [knockouts(sample, params.activations, params.seed)]
+            activations = compute(runner, inputs, params.activations.site, target.calls)
+            [rows[at]] = digest_rows([sample], activations)
     for at, target in enumerate(targets):
         subject = f"{target.name}, sample {target.committed['id']}"
         found = {column: str(storage.cell(value)) for column, value in rows.get(at, {}).items()}

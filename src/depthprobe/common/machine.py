@@ -46,3 +46,10 @@ def _variable(field: str) -> str:
 def progress(label: str, total: int) -> "tqdm[Any]":
     interval = 0.5 if sys.stderr.isatty() else 20
     return tqdm(desc=label, total=total, mininterval=interval, miniters=0, smoothing=0, unit="")
+
+
+def duration(seconds: float) -> str:
+    for unit, size in {"days": 86400, "hours": 3600, "minutes": 60}.items():
+        if seconds >= 2 * size:
+            return f"{seconds / size:,.0f} {unit}"
+    return f"{seconds:.0f} seconds"

@@ -153,6 +153,9 @@ class Piece:
     def score_records(self) -> Path:
         return self.counts.with_name("scores.jsonl")
 
+    def close_calls(self, stage: str) -> Path:
+        return self.counts.parent / "close_calls" / f"{stage}.jsonl"
+
     def table(self, table: str) -> Path:
         return self.counts.with_name(f"{table}.csv")
 

@@ -11,6 +11,7 @@ from pydantic import (
     BaseModel,
     ConfigDict,
     Field,
+    JsonValue,
     NonNegativeFloat,
     NonNegativeInt,
     PositiveFloat,
@@ -246,11 +247,14 @@ class JudgeSpec(Section):
     api: str | None = None
     precision: Precision = "portable"  # of `local`
     sees_reasoning: bool = False
+    options: dict[str, JsonValue] = Field(default={"temperature": 0})  # of each request to `api`
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
         if (self.local is None) == (not self.api):
             raise ValueError("give exactly one of local and api")
+        if ours := {"model", "messages", "stream"} & self.options.keys():
+            raise ValueError(f"options cannot set '{min(ours)}'")
         return self
 
 

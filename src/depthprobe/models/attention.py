@@ -12,7 +12,7 @@ from depthprobe.models.packing import Batch, Block
 
 IMPLEMENTATION = "depthprobe"
 # Small blocks stay in a processor's cache; a GPU wants few, large ones.
-_BLOCK_AREA = {"cpu": 2**13, "cuda": 2**20}
+BLOCK_AREA = {"cpu": 2**13, "cuda": 2**20}
 
 
 class Packed:
@@ -21,7 +21,7 @@ class Packed:
     def __init__(self, batch: Batch, device: torch.device) -> None:
         self.cache = batch.cache
         self.slots = torch.tensor(batch.slots, device=device)
-        self.blocks = batch.blocks(_BLOCK_AREA[device.type], device)
+        self.blocks = batch.blocks(BLOCK_AREA[device.type], device)
         # Counted by call, not by layer: a looped model calls a layer once a step.
         self.layer_passes = itertools.count()
 

@@ -86,9 +86,22 @@ class Checkpoint:
         return 2 * len(self.layer_order) * int(self.config.num_key_value_heads) * self.head_dim
 
     @cached_property
-    def parameter_count(self) -> int:
+    def shapes(self) -> dict[str, torch.Size]:
+        """Of each parameter. One that is tied to another is left out."""
         with torch.device("meta"):
-            return sum(tensor.numel() for tensor in self.architecture(self.config).parameters())
+            return {name: t.shape for name, t in self.architecture(self.config).named_parameters()}
+
+    @property
+    def parameter_count(self) -> int:
+        return sum(shape.numel() for shape in self.shapes.values())
+
+    @property
+    def layer_parameters(self) -> int:
+        return sum(shape.numel() for name, shape in self.shapes.items() if ".layers.0." in name)
+
+    @property
+    def stored_width(self) -> int:
+        return int((self.config.dtype or torch.float32).itemsize)
 
     @property
     def end_tokens(self) -> set[int]:

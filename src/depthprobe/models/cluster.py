@@ -34,10 +34,12 @@ class Worker:
         with Path(self._files.name, name).open("ab") as file:
             file.write(content)
 
-    def load(self, spec: ModelSpec, steps: int, precision: Precision, machine: Machine) -> None:
+    def load(
+        self, spec: ModelSpec, steps: int, precision: Precision, machine: Machine, new_tokens: int
+    ) -> None:
         with self._files as folder:
             checkpoint = Checkpoint(spec.model_copy(update={"source": folder}), steps)
-            self._network = Network(checkpoint, precision, machine)
+            self._network = Network(checkpoint, precision, machine, new_tokens)
 
     def run(self, task: Task, work: Work) -> Finished:
         batches = run_within_memory(task, self._network, iter(work))
@@ -47,7 +49,9 @@ class Worker:
 class Cluster:
     """One worker for each GPU or, if there is none, for each node's cores."""
 
-    def __init__(self, checkpoint: Checkpoint, precision: Precision, machine: Machine) -> None:
+    def __init__(
+        self, checkpoint: Checkpoint, precision: Precision, machine: Machine, new_tokens: int
+    ) -> None:
         self._ray = _connect(str(machine.ray))
         shares = self._shares(machine)
         self._workers = [self._ray.remote(Worker).options(**share).remote() for share in shares]
@@ -61,7 +65,7 @@ class Cluster:
                     self._await({w: w.receive.remote(file.name, sent) for w in self._workers})
         self._await(
             {
-                w: w.load.remote(checkpoint.spec, checkpoint.steps, precision, machine)
+                w: w.load.remote(checkpoint.spec, checkpoint.steps, precision, machine, new_tokens)
                 for w in self._workers
             }
         )

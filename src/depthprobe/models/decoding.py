@@ -3,19 +3,20 @@
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
+import torch
 from jaxtyping import Float
 from torch import Tensor
 
 from depthprobe.common.errors import DepthprobeError
 from depthprobe.common.hashing import digest, keyed_rng
 from depthprobe.models.cache import PrefixCache, SlotTable
-from depthprobe.models.hardware import GIB
 from depthprobe.models.knockout import Input
 from depthprobe.models.network import Network
 from depthprobe.models.packing import Batch
-from depthprobe.models.tasks import LOG_PROBABILITY_DECIMALS, Finished, Numbered
+from depthprobe.models.tasks import Finished, Numbered
 
 
 @dataclass(frozen=True)
@@ -38,16 +39,23 @@ class Sequence:
     log_probabilities: list[float] = field(default_factory=list)
     table: SlotTable = field(default_factory=SlotTable)
 
-    def unread(self) -> list[tuple[int, int, bool]]:
-        """The newest token, or all of them if the cache holds none."""
-        start = len(self.prompt.tokens)
-        if self.table.slots:
-            return [(start + len(self.tokens) - 1, self.tokens[-1], False)]
-        return self.prompt.kept() + [(at, new, False) for at, new in enumerate(self.tokens, start)]
+    @cached_property
+    def kept(self) -> list[tuple[int, int, bool]]:
+        return self.prompt.kept()
+
+    @property
+    def length(self) -> int:
+        return len(self.kept) + len(self.tokens)
+
+    def unread(self, most: int) -> list[tuple[int, int, bool]]:
+        """The next tokens that the cache lacks: the newest, or many at first and if preempted."""
+        done = len(self.table.slots)
+        first = max(0, done - len(self.kept))
+        new = enumerate(self.tokens[first : first + most], len(self.prompt.tokens) + first)
+        return (self.kept[done:] + [(at, token, False) for at, token in new])[:most]
 
     def result(self) -> np.ndarray:
-        rounded = np.round(self.log_probabilities, LOG_PROBABILITY_DECIMALS) + 0.0
-        return np.array([self.tokens, rounded], dtype=np.float64)
+        return np.array([self.tokens, self.log_probabilities], dtype=np.float64)
 
 
 @dataclass(frozen=True)
@@ -61,32 +69,48 @@ class Generate:
     seed: int = 0
 
     def run(self, network: Network, inputs: Numbered) -> Iterator[Finished]:
-        cache, stops = network.new_cache(), set(self.stop_tokens)
-        scheduler = Scheduler(cache, (self._sequence(network, cache, *given) for given in inputs))
+        sequences = (self._sequence(network, *given) for given in inputs)
+        scheduler = Scheduler(network.new_cache(), sequences)
         while True:
-            batch, rows = scheduler.next_batch(network.batch_tokens)
-            if not rows:
-                return
-            parts = network.log_probabilities(network.forward(batch, rows))
-            distributions = (row for part in parts for row in part.cpu())
-            ended = []
-            for sequence, distribution in zip(scheduler.active, distributions, strict=True):
-                token = self._choose(distribution, sequence)
-                sequence.tokens.append(token)
-                sequence.log_probabilities.append(float(distribution[token]))
-                if token in stops or len(sequence.tokens) == self.max_new_tokens:
-                    ended.append(sequence)
-            scheduler.finish(ended)
-            yield {sequence.number: sequence.result() for sequence in ended}
+            try:
+                ended = self._advance(network, scheduler)
+            except torch.OutOfMemoryError:
+                pass  # the traceback holds the batch's tensors until this block ends
+            else:
+                if ended is None:
+                    return
+                yield {sequence.number: sequence.result() for sequence in ended}
+                continue
+            scheduler.restart(PrefixCache(0))  # frees the old one
+            longest = max(len(sequence.prompt.tokens) for sequence in scheduler.waiting)
+            network.shrink(longest + self.max_new_tokens)
+            scheduler.restart(network.new_cache())
 
-    def _sequence(
-        self, network: Network, cache: PrefixCache, number: int, prompt: Input
-    ) -> Sequence:
+    def _advance(self, network: Network, scheduler: "Scheduler") -> list[Sequence] | None:
+        """One pass. Returns the sequences that it ended, or None if there are no more."""
+        batch, ready = scheduler.next_batch(network.batch_tokens)
+        if not batch.tokens:
+            return None
+        parts = network.log_probabilities(network.forward(batch, [row for _, row in ready]))
+        distributions = (row for part in parts for row in part.cpu())
+        chosen = [
+            (sequence, token := self._choose(distribution, sequence), float(distribution[token]))
+            for (sequence, _), distribution in zip(ready, distributions, strict=True)
+        ]
+        ended = []
+        for sequence, token, log_probability in chosen:  # only now, when nothing more can fail
+            sequence.tokens.append(token)
+            sequence.log_probabilities.append(log_probability)
+            if token in self.stop_tokens or len(sequence.tokens) == self.max_new_tokens:
+                ended.append(sequence)
+        scheduler.finish(ended)
+        return ended
+
+    def _sequence(self, network: Network, number: int, prompt: Input) -> Sequence:
         longest = len(prompt.tokens) + self.max_new_tokens
-        if longest > cache.limit:
+        if longest > network.cache_tokens:
             raise DepthprobeError(
-                f"one sequence of {longest} tokens needs {longest * network.token_bytes / GIB:.3g} "
-                f"GiB of cache, and the budget is {network.cache_bytes / GIB:.3g} GiB. "
+                f"a sequence has up to {longest} tokens, and the cache {network.cache_tokens}. "
                 "Free some memory, raise DEPTHPROBE_CACHE_GIB, or lower max_new_tokens."
             )
         return Sequence(number, prompt)
@@ -119,22 +143,33 @@ class Scheduler:
     def __init__(self, cache: PrefixCache, sequences: Iterator[Sequence]) -> None:
         self.active: list[Sequence] = []
         self._cache, self._sequences = cache, sequences
-        self._waiting: deque[Sequence] = deque()
+        self.waiting: deque[Sequence] = deque()
         self._full = False
 
-    def next_batch(self, size: int) -> tuple[Batch, list[int]]:
-        while self._cache.room < len(self.active):
-            preempted = self.active.pop()
-            self._cache.release(preempted.table)
-            preempted.table = SlotTable()
-            self._waiting.appendleft(preempted)
+    def next_batch(self, size: int) -> tuple[Batch, list[tuple[Sequence, int]]]:
+        """Also each sequence that it reads to the end, and its row. A long one takes several."""
+        while self._cache.room < sum(len(sequence.unread(size)) for sequence in self.active):
+            self._preempt()
             self._full = True
         batch = Batch(self._cache)
-        rows = [batch.add(sequence.table, sequence.unread()) for sequence in self.active]
+        rows = [batch.add(sequence.table, sequence.unread(size)) for sequence in self.active]
         while max(len(batch.tokens), len(rows)) < size and (sequence := self._admit()):
-            rows.append(batch.add(sequence.table, sequence.unread()))
+            rows.append(batch.add(sequence.table, sequence.unread(size)))
             self.active.append(sequence)
-        return batch, rows
+        pairs = zip(self.active, rows, strict=True)
+        return batch, [(each, row) for each, row in pairs if len(each.table.slots) == each.length]
+
+    def restart(self, cache: PrefixCache) -> None:
+        """Every sequence keeps its tokens, and reads them again into the new cache."""
+        while self.active:
+            self._preempt()
+        self._cache, self._full = cache, False
+
+    def _preempt(self) -> None:
+        sequence = self.active.pop()
+        self._cache.release(sequence.table)
+        sequence.table = SlotTable()
+        self.waiting.appendleft(sequence)
 
     def finish(self, ended: list[Sequence]) -> None:
         for sequence in ended:
@@ -146,8 +181,8 @@ class Scheduler:
     def _admit(self) -> Sequence | None:
         if self._full:
             return None
-        sequence = self._waiting.popleft() if self._waiting else next(self._sequences, None)
+        sequence = self.waiting.popleft() if self.waiting else next(self._sequences, None)
         if sequence and len(sequence.prompt.tokens) + len(sequence.tokens) > self._cache.room:
-            self._waiting.appendleft(sequence)
+            self.waiting.appendleft(sequence)
             return None
         return sequence

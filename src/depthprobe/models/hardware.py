@@ -32,13 +32,18 @@ def choose_device(machine: Machine) -> torch.device:
 def free_bytes(device: torch.device) -> list[int]:
     """One number for each card, or one for the host."""
     if device.type == "cuda":
-        torch.cuda.empty_cache()
+        release()
         return [torch.cuda.mem_get_info(card)[0] for card in range(torch.cuda.device_count())]
     available = int(psutil.virtual_memory().available)
     container_limit = Path("/sys/fs/cgroup/memory.max")
     if container_limit.exists() and (limit := container_limit.read_text().strip()).isdigit():
         available = min(available, int(limit) - psutil.Process().memory_info().rss)
     return [available]
+
+
+def release() -> None:
+    """Gives back the GPU's freed memory, which torch would keep for this process."""
+    torch.cuda.empty_cache()
 
 
 def keep_freed_memory() -> None:

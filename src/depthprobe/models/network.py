@@ -1,8 +1,9 @@
 """A checkpoint's weights on a device, and one pass over a packed batch."""
 
 import copy
+import gc
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
@@ -14,46 +15,47 @@ from torch import Tensor, nn
 from depthprobe.common.errors import DepthprobeError
 from depthprobe.common.machine import Machine
 from depthprobe.common.settings import Precision, Site
-from depthprobe.models import attention, hardware
+from depthprobe.models import attention, hardware, memory
 from depthprobe.models.cache import PrefixCache
 from depthprobe.models.checkpoint import Checkpoint
 from depthprobe.models.kernels import PackedLinear, pack_weights
 from depthprobe.models.packing import Batch
 from depthprobe.models.precision import make_portable
 
-_BATCH_TOKENS = {"cpu": 512, "cuda": 4096}
-# Weights may take this share of free memory, and the cache that share of what is left.
-WEIGHT_SHARE, CACHE_SHARE = 0.75, 0.8
-
 
 class Network:
-    def __init__(self, checkpoint: Checkpoint, precision: Precision, machine: Machine) -> None:
+    def __init__(
+        self, checkpoint: Checkpoint, precision: Precision, machine: Machine, new_tokens: int = 0
+    ) -> None:
         if machine.threads:
             torch.set_num_threads(machine.threads)
         hardware.keep_freed_memory()
         device = hardware.choose_device(machine)
+        free = hardware.free_bytes(device)
+        self.plan = memory.plan(checkpoint, precision, machine, device.type, free, new_tokens)
         try:
-            self.model = _load(checkpoint, precision, machine, device)
+            self.model = _load(checkpoint, precision, self.plan, device)
         except torch.OutOfMemoryError:
             raise checkpoint.error("its weights do not fit in the GPU's free memory.") from None
         self.device: torch.device = self.model.model.embed_tokens.weight.device
-        self.batch_tokens = machine.batch_tokens or _BATCH_TOKENS[device.type]
-        self.token_bytes = checkpoint.cached_values_per_token * hardware.DTYPES[precision].itemsize
-        self.cache_bytes = (
-            machine.cache_gib * hardware.GIB
-            if machine.cache_gib
-            else CACHE_SHARE * self._free_bytes(device)
-        )
+        self.batch_tokens, self.cache_tokens = self.plan.batch_tokens, self.plan.cache_tokens
 
-    def shrink(self) -> None:
-        if self.batch_tokens == 1:
-            raise DepthprobeError("the GPU runs out of memory on a single sequence.")
-        self.batch_tokens //= 2
-        self.cache_bytes *= 0.9
+    def shrink(self, longest: int = 0) -> None:
+        """After the GPU ran out of memory. The cache keeps room for one longest sequence."""
+        least = min(self.cache_tokens, max(longest, self.plan.longest))
+        if self.batch_tokens == 1 and self.cache_tokens == least:
+            raise DepthprobeError(
+                "the GPU runs out of memory on a single sequence. Stop what else is using it, or "
+                "lower max_new_tokens. The same command continues from here."
+            )
+        self.batch_tokens = max(1, self.batch_tokens // 2)
+        self.cache_tokens = max(least, self.cache_tokens * 9 // 10)
+        gc.collect()
+        hardware.release()
         print(f"Out of GPU memory: now {self.batch_tokens} tokens a batch.", file=sys.stderr)
 
     def new_cache(self) -> PrefixCache:
-        return PrefixCache(limit=int(self.cache_bytes // self.token_bytes))
+        return PrefixCache(limit=self.cache_tokens)
 
     @torch.inference_mode()
     def forward(self, batch: Batch, rows: list[int]) -> Float[Tensor, "row width"]:
@@ -88,31 +90,21 @@ class Network:
                 hooks.enter_context(module.register_forward_hook(record))
             yield recorded
 
-    def _free_bytes(self, device: torch.device) -> int:
-        free = hardware.free_bytes(device)
-        cards = {
-            layer.input_layernorm.weight.device.index or 0 for layer in self.model.model.layers
-        }
-        return min(free[card] for card in cards) * len(cards)
-
 
 def _load(
-    checkpoint: Checkpoint, precision: Precision, machine: Machine, device: torch.device
+    checkpoint: Checkpoint, precision: Precision, plan: memory.Plan, device: torch.device
 ) -> Any:
-    dtype = hardware.DTYPES[precision]
-    free = hardware.free_bytes(device)
     # Portable weights are read as stored, and upcast once they are on the device.
-    model = _read_weights(checkpoint, "auto" if precision == "portable" else dtype)
-    narrow = False
+    model = _read_weights(
+        checkpoint, "auto" if precision == "portable" else hardware.DTYPES[precision]
+    )
     if precision == "portable":
-        fits = model.num_parameters() * dtype.itemsize < WEIGHT_SHARE * free[0]
-        narrow = not fits if machine.weights == "auto" else machine.weights == "narrow"
-        make_portable(model, checkpoint.head_dim, narrow=narrow)
-    if len(free) > 1 and model.get_memory_footprint() > WEIGHT_SHARE * free[0]:
-        spread(model, {card: int(WEIGHT_SHARE * size) for card, size in enumerate(free)})
+        make_portable(model, checkpoint.head_dim, narrow=plan.upcast)
+    if any(plan.card_of_layer):
+        spread(model, plan.card_of_layer)
     else:
         model.to(device)
-    if precision == "portable" and not narrow:
+    if precision == "portable" and not plan.upcast:
         nn.Module.double(model)
     if precision == "float32" and device.type == "cpu" and PackedLinear.is_available():
         pack_weights(model)
@@ -120,12 +112,13 @@ def _load(
     return model
 
 
-def spread(model: Any, room: dict[Any, int]) -> None:
-    """Splits a model that is too large for one card, by whole layers."""
-    from accelerate import dispatch_model, infer_auto_device_map
+def spread(model: Any, device_of_layer: Sequence[int | str]) -> None:
+    """Splits a model over cards by whole layers, and leaves the rest with the first layer."""
+    from accelerate import dispatch_model
 
-    layer = type(model.model.layers[0]).__name__
-    placement = infer_auto_device_map(model, max_memory=room, no_split_module_classes=[layer])
+    rest = [f"model.{name}" for name, _ in model.model.named_children() if name != "layers"]
+    placement = dict.fromkeys([*rest, "lm_head"], device_of_layer[0])
+    placement |= {f"model.layers.{at}": device for at, device in enumerate(device_of_layer)}
     dispatch_model(model, placement, force_hooks=True)
 
 
@@ -138,6 +131,7 @@ def _read_weights(checkpoint: Checkpoint, dtype: torch.dtype | str) -> Any:
             dtype=dtype,
             attn_implementation=attention.IMPLEMENTATION,
             output_loading_info=True,
+            use_kernels=False,  # or CUDA kernels are fetched from the Hub, and compiled
         )
     except (SafetensorError, OSError, RuntimeError) as error:
         raise checkpoint.error(f"its weights cannot be read: {error}") from None

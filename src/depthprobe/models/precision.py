@@ -7,15 +7,14 @@ on the processor's kernels. Both are replaced here.
 import math
 from typing import Any
 
-import numpy as np
 import torch
 from jaxtyping import Float, Int
 from torch import Tensor, nn
 from torch.nn import functional
 
-from depthprobe.common.errors import DepthprobeError
-
 ROTARY_TYPES = ("default", "linear", "llama3")
+# Weights upcast at one time: what a processor's cache holds, or enough to keep a GPU busy.
+UPCAST_VALUES = {"cpu": 2**20, "cuda": 2**26}
 
 
 class Float64Norm(nn.Module):
@@ -49,8 +48,10 @@ class UpcastingLinear(nn.Module):
         self.weight, self.bias = linear.weight, linear.bias
 
     def forward(self, state: Float[Tensor, "... width"]) -> Float[Tensor, "... out"]:
-        bias = None if self.bias is None else self.bias.double()
-        return functional.linear(state, self.weight.double(), bias)
+        rows = max(1, UPCAST_VALUES[state.device.type] // self.weight.shape[1])
+        parts = [functional.linear(state, part.double()) for part in self.weight.split(rows)]
+        output = torch.cat(parts, dim=-1)
+        return output if self.bias is None else output + self.bias.double()
 
 
 def rotary_frequencies(rotary: dict[str, Any], head_dim: int) -> Float[Tensor, " pair"]:
@@ -77,16 +78,3 @@ def make_portable(model: Any, head_dim: int, *, narrow: bool) -> None:
                 setattr(parent, name, UpcastingLinear(child))
     model.model.rotary_emb = Float64Rotary(model.config.rope_parameters, head_dim)
     model.model.embed_tokens.register_forward_hook(lambda _module, _ids, state: state.double())
-
-
-def to_stored(values: Tensor) -> np.ndarray:
-    """Rounds to float16 in NumPy, since torch would round twice, by way of float32."""
-    with np.errstate(over="ignore"):
-        stored = values.double().cpu().numpy().astype(np.float16)
-    if not np.isfinite(stored).all():
-        raise DepthprobeError(
-            f"an activation of size {values.abs().max().item():.3g} does not fit float16, in which "
-            "activations are stored. Choose another activations.site or activations.token."
-        )
-    stored[stored == 0] = 0  # no minus zero
-    return stored

@@ -1,5 +1,7 @@
 """What the experiments hold: a model that runs tasks, saves its progress and loads on demand."""
 
+import gc
+import weakref
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
@@ -14,6 +16,7 @@ from depthprobe.common.errors import DepthprobeError
 from depthprobe.common.hashing import digest
 from depthprobe.common.machine import Machine
 from depthprobe.common.settings import ModelSpec, Precision
+from depthprobe.models import hardware
 from depthprobe.models.checkpoint import Checkpoint
 from depthprobe.models.cluster import Cluster
 from depthprobe.models.knockout import Input
@@ -33,12 +36,13 @@ class Runner:
         machine: Machine,
         job: str,
         steps: int | None = None,
+        new_tokens: int = 0,
     ) -> None:
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
         self.checkpoint = Checkpoint(spec, steps)
         self.tokenizer = Tokenizer(self.checkpoint)
-        self.precision, self.machine = precision, machine
+        self.precision, self.machine, self._new_tokens = precision, machine, new_tokens
         self.bar: tqdm[Any] | None = None  # counts what `collect` finishes
         self._cluster: Cluster | None = None
         key = digest(repr((job, self.checkpoint.identity, precision, machine.code)))
@@ -51,13 +55,17 @@ class Runner:
         self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None
     ) -> None:
         self._journal.close(finished=error is None)
-        self.__dict__.pop("network", None)
+        if "network" in self.__dict__:
+            model = weakref.ref(self.__dict__.pop("network").model)
+            if model():  # held by a cycle, as accelerate's hooks make
+                gc.collect()
+            hardware.release()
         if self._cluster:
             self._cluster.close()
 
     @cached_property
     def network(self) -> Network:
-        return Network(self.checkpoint, self.precision, self.machine)
+        return Network(self.checkpoint, self.precision, self.machine, self._new_tokens)
 
     def check_length(self, tokens: Sequence[int], new_tokens: int, what: str) -> None:
         context = self.checkpoint.config.max_position_embeddings
@@ -112,5 +120,7 @@ class Runner:
     def _run(self, task: Task, inputs: Numbered) -> Iterator[Finished]:
         if not self.machine.ray:
             return run_within_memory(task, self.network, inputs)
-        self._cluster = self._cluster or Cluster(self.checkpoint, self.precision, self.machine)
+        self._cluster = self._cluster or Cluster(
+            self.checkpoint, self.precision, self.machine, self._new_tokens
+        )
         return self._cluster.run(task, inputs)

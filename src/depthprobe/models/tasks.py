@@ -1,4 +1,4 @@
-"""Tasks that read each input's last token in one pass."""
+"""What a task is, and those that take one pass. Whoever stores a result rounds it."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,11 +12,9 @@ from depthprobe.models.cache import SlotTable
 from depthprobe.models.knockout import Input
 from depthprobe.models.network import Network
 from depthprobe.models.packing import Batch
-from depthprobe.models.precision import to_stored
 
 Numbered = Iterator[tuple[int, Input]]
 Finished = dict[int, np.ndarray]
-LOG_PROBABILITY_DECIMALS = 5
 
 
 class Task(Protocol):
@@ -48,7 +46,7 @@ def run_within_memory(task: Task, network: Network, inputs: Numbered) -> Iterato
 
 @dataclass(frozen=True)
 class Activations:
-    """Gives the site's output in every layer, as float16 [layer, width]."""
+    """Gives the site's output in every layer, as [layer, width]."""
 
     site: Site
 
@@ -56,7 +54,7 @@ class Activations:
         for batch, rows in _batches(network, inputs):
             with network.recording(self.site, list(rows.values())) as layers:
                 network.forward(batch, [])
-            yield dict(zip(rows, to_stored(torch.stack(layers, dim=1)), strict=True))
+            yield dict(zip(rows, _to_numpy(torch.stack(layers, dim=1)), strict=True))
 
 
 @dataclass(frozen=True)
@@ -69,7 +67,11 @@ class NextToken:
         for batch, rows in _batches(network, inputs):
             parts = network.log_probabilities(network.forward(batch, list(rows.values())))
             chosen = torch.cat([part[:, list(self.candidates)] for part in parts]).double().cpu()
-            yield dict(zip(rows, chosen.numpy().round(LOG_PROBABILITY_DECIMALS), strict=True))
+            yield dict(zip(rows, chosen.numpy(), strict=True))
+
+
+def _to_numpy(values: torch.Tensor) -> np.ndarray:
+    return values.to("cpu", torch.promote_types(values.dtype, torch.float32)).numpy()
 
 
 def _batches(network: Network, inputs: Numbered) -> Iterator[tuple[Batch, dict[int, int]]]:

@@ -7,7 +7,8 @@ from datetime import date
 from functools import cached_property
 from typing import Any
 
-from transformers import AutoTokenizer
+import jinja2
+from transformers import AutoTokenizer, PreTrainedTokenizerFast
 
 from depthprobe.models.checkpoint import Checkpoint
 
@@ -23,8 +24,11 @@ def _fixed_date(call: re.Match[str]) -> str:
 class Tokenizer:
     def __init__(self, checkpoint: Checkpoint) -> None:
         self._checkpoint = checkpoint
+        # AutoTokenizer rebuilds the rules from the class's name, and drops some, such as Digits.
+        is_complete = (checkpoint.folder / "tokenizer.json").exists()
+        loader: Any = PreTrainedTokenizerFast if is_complete else AutoTokenizer
         try:
-            self._tokenizer: Any = AutoTokenizer.from_pretrained(
+            self._tokenizer: Any = loader.from_pretrained(
                 checkpoint.folder, config=checkpoint.config, trust_remote_code=False
             )
         except Exception as error:  # the tokenizers library raises plain Exception
@@ -40,13 +44,17 @@ class Tokenizer:
         if not self._tokenizer.chat_template:
             raise self._checkpoint.error("it has no chat template. Choose a plain prompt style.")
         turns = [{"role": "system", "content": system}] if system else []
-        text = self._tokenizer.apply_chat_template(
-            [*turns, {"role": "user", "content": user}],
-            tokenize=False,
-            add_generation_prompt=True,
-            chat_template=_TODAY.sub(_fixed_date, self._tokenizer.get_chat_template()),
-            **options,
-        )
+        try:
+            text = self._tokenizer.apply_chat_template(
+                [*turns, {"role": "user", "content": user}],
+                tokenize=False,
+                add_generation_prompt=True,
+                chat_template=_TODAY.sub(_fixed_date, self._tokenizer.get_chat_template()),
+                **options,
+            )
+        except jinja2.TemplateError as error:
+            fix = "Set its decoding's system to null" if system else "Choose a plain prompt style"
+            raise self._checkpoint.error(f"its chat template says: {error}. {fix}.") from None
         # The template writes its own BOS token.
         return tuple(self._tokenizer.encode(text, add_special_tokens=False, verbose=False))
 

@@ -5,10 +5,13 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import numpy as np
+
 from depthprobe.common import storage
 from depthprobe.common.errors import DepthprobeError
 from depthprobe.common.machine import Machine, progress
 from depthprobe.common.paths import Piece
+from depthprobe.common.rounding import CloseCalls, recorded_in
 from depthprobe.common.settings import FEWEST_SAMPLES, AnswerSettings, ModelSpec, Precision
 from depthprobe.models.decoding import Completion, Generate
 from depthprobe.models.knockout import Input
@@ -59,10 +62,11 @@ def _store(runner: Runner, piece: Piece, replies: list[Reply], size: int) -> Non
     _report(piece.name, counts, 2 * per_class, size)
     taken: Counter[bool | None] = Counter()
     samples = []
-    for reply in replies:
-        taken[reply.correct] += 1
-        if reply.correct is not None and taken[reply.correct] <= per_class:
-            samples.append(to_sample(runner.tokenizer, reply))
+    with recorded_in(piece.close_calls("answers")) as calls:
+        for reply in replies:
+            taken[reply.correct] += 1
+            if reply.correct is not None and taken[reply.correct] <= per_class:
+                samples.append(to_sample(runner.tokenizer, reply, calls))
     write_samples(piece.samples, samples)
     storage.write_records(
         piece.replies,
@@ -162,17 +166,32 @@ def grade(
     )
 
 
-def to_sample(tokenizer: Tokenizer, reply: Reply) -> Sample:
+def token_spans(
+    tokenizer: Tokenizer, tokens: tuple[int, ...], start: int, question: str
+) -> dict[int, exact_tokens.Span]:
+    """Each token's characters, counted from the question's first. The answer begins at `start`."""
+    first = tokenizer.decode(tokens[:start]).removesuffix("\nA:").rindex(question)
+    return {at: (a - first, b - first) for at, (a, b) in tokenizer.spans(tokens).items()}
+
+
+def to_sample(tokenizer: Tokenizer, reply: Reply, calls: CloseCalls | None = None) -> Sample:
     question, tokens = reply.question, reply.prompt + reply.completion.tokens
     text, answer_start = tokenizer.decode(tokens), len(reply.prompt)
     prompt_text = tokenizer.decode(reply.prompt)
-    start = prompt_text.removesuffix("\nA:").rindex(question.question)
-    characters = {at: (a - start, b - start) for at, (a, b) in tokenizer.spans(tokens).items()}
-    in_question = exact_tokens.covering(characters, [(0, len(question.question))])
+    characters = token_spans(tokenizer, tokens, answer_start, question.question)
+    start = -characters[0][0]
+    # Llama 3 spells "?\n" as one token, and the line break is no part of the question.
+    in_question = tuple(
+        at
+        for at in exact_tokens.covering(characters, [(0, len(question.question))])
+        if characters[at][1] <= len(question.question)
+    )
     exact = exact_tokens.exact_question_tokens(question, {at: characters[at] for at in in_question})
     offset = len(prompt_text) - start
     entity = exact_tokens.key_entity_end(text[len(prompt_text) :].split("\n")[0], question.question)
     in_entity = exact_tokens.covering(characters, [(entity[0] + offset, entity[1] + offset)])
+    unrounded = np.array(reply.completion.log_probabilities)
+    log_probabilities = (calls or CloseCalls()).log_probabilities(unrounded, question.id())
     return Sample(
         id=question.id(),
         question=question.question,
@@ -182,7 +201,7 @@ def to_sample(tokenizer: Tokenizer, reply: Reply) -> Sample:
         answer=reply.answer,
         correct=bool(reply.correct),
         tokens=tokens,
-        log_probabilities=reply.completion.log_probabilities,
+        log_probabilities=tuple(log_probabilities.tolist()),
         question_tokens=in_question,
         exact_tokens=exact,
         answer_start=answer_start,
@@ -222,7 +241,9 @@ def prompt_tokens(tokenizer: Tokenizer, question: str, settings: AnswerSettings)
     """The whole prompt is tokenised at once: its parts alone could give other tokens."""
     opening = [settings.instruction] if settings.instruction else []
     if settings.style == "chat":
-        return tokenizer.encode_chat("\n\n".join([*opening, question]), enable_thinking=False)
+        return tokenizer.encode_chat(
+            "\n\n".join(filter(None, [*opening, question])), enable_thinking=False
+        )
     examples = settings.examples if settings.style == "few_shot" else []
     shots = [f"Q: {example.question}\nA: {example.answer}" for example in examples]
-    return tokenizer.encode("\n\n".join([*opening, *shots, f"Q: {question}\nA:"]))
+    return tokenizer.encode("\n\n".join([*opening, *shots, f"Q: {question}".rstrip() + "\nA:"]))

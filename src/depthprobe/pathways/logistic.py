@@ -19,6 +19,7 @@ from threadpoolctl import threadpool_limits
 
 from depthprobe.common import estimates
 from depthprobe.common.hashing import digest
+from depthprobe.common.rounding import CloseCalls, float16, root_mean_square
 
 PROBABILITY_DECIMALS = 6
 INNER_FOLDS = 3
@@ -42,7 +43,12 @@ class Probe:
         return np.asarray(expit(logits).round(PROBABILITY_DECIMALS))
 
 
-def fit(features: np.ndarray, labels: np.ndarray, c: float) -> Probe:
+Fit = Callable[[np.ndarray, np.ndarray], Probe]  # `fit`, with its other arguments given
+
+
+def fit(
+    features: np.ndarray, labels: np.ndarray, c: float, calls: CloseCalls | None = None
+) -> Probe:
     width = features.shape[1]
     if len(set(labels.tolist())) < 2:  # a pathway's expert may see one class
         prior = math.log((labels.sum() + 0.5) / ((~labels).sum() + 0.5))
@@ -50,10 +56,14 @@ def fit(features: np.ndarray, labels: np.ndarray, c: float) -> Probe:
     wide = features.astype(np.float64)
     centre, scale = wide.mean(axis=0).astype(np.float32), wide.std(axis=0).astype(np.float32)
     scale[scale == 0] = 1
-    weights, bias = _solve((wide - centre) / scale, labels, c)
-    # Rounding to decimals first turns noise around an exact zero, and its sign, into zero.
-    weights, bias = (value.round(8) + 0.0 for value in (weights, bias))
-    return Probe(centre, scale, weights.astype(np.float16), bias.astype(np.float16))
+    solved = np.append(*_solve((wide - centre) / scale, labels, c))
+    key = digest(centre.tobytes() + labels.tobytes())
+    stored = (calls or CloseCalls()).round(solved, _grid, key, root_mean_square(solved))
+    return Probe(centre, scale, stored[:-1], np.asarray(stored[-1]))
+
+
+def _grid(weights: np.ndarray) -> np.ndarray:
+    return float16(weights.round(8))  # the decimals turn noise around an exact zero into zero
 
 
 def _solve(standard: np.ndarray, labels: np.ndarray, c: float) -> tuple[np.ndarray, np.ndarray]:
@@ -88,11 +98,11 @@ def splits(folds: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
 
 
 def cross_predict(
-    features: np.ndarray, labels: np.ndarray, folds: np.ndarray, c: float
+    features: np.ndarray, labels: np.ndarray, folds: np.ndarray, fit: Fit
 ) -> np.ndarray:
     probabilities = np.empty(len(labels))
     for train, held in splits(folds):
-        probabilities[held] = fit(features[train], labels[train], c).predict(features[held])
+        probabilities[held] = fit(features[train], labels[train]).predict(features[held])
     return probabilities
 
 
@@ -101,14 +111,14 @@ def best_layers(
     labels: np.ndarray,
     keys: Sequence[str],
     folds: np.ndarray,
-    c: float,
+    fit: Fit,
     seed: int,
 ) -> np.ndarray:
     """For each sample, the layer with the highest cross-fitted AUC in the other folds."""
     best = np.empty_like(folds)
     for train, held in splits(folds):
         inner = assign_folds(list(compress(keys, train)), labels[train], INNER_FOLDS, seed)
-        predictions = by_layer(cross_predict, activations[train], labels[train], inner, c)
+        predictions = by_layer(cross_predict, activations[train], labels[train], inner, fit)
         scores = [estimates.auc(labels[train], layer).value for layer in predictions]
         best[held] = np.argmax(np.nan_to_num(scores).round(9))
     return best

@@ -1,6 +1,7 @@
 """Fits a probe for each fold and layer, and reads every sample with probes that never saw it."""
 
 from dataclasses import fields
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ from depthprobe.common import storage
 from depthprobe.common.errors import DepthprobeError
 from depthprobe.common.machine import Machine, progress
 from depthprobe.common.paths import Piece
+from depthprobe.common.rounding import recorded_in
 from depthprobe.common.settings import ProbeSettings
 from depthprobe.pathways import logistic, shards
 from depthprobe.pathways.interventions import CONDITIONS
@@ -26,13 +28,15 @@ def write_probes(piece: Piece, machine: Machine, settings: ProbeSettings, seed: 
     _check_folds(piece, folds, correct, settings.folds)
     fitted = []
     with (
+        recorded_in(piece.close_calls("probes")) as calls,
         logistic.workers(machine.threads),
         progress(f"{piece.name}: probes", settings.folds + 1) as bar,
     ):
+        fit = partial(logistic.fit, c=settings.c, calls=calls)
         for train, _ in logistic.splits(folds):
-            fitted.append(logistic.by_layer(logistic.fit, clean[train], correct[train], settings.c))
+            fitted.append(logistic.by_layer(fit, clean[train], correct[train]))
             bar.update()
-        best = logistic.best_layers(clean, correct, keys, folds, settings.c, seed)
+        best = logistic.best_layers(clean, correct, keys, folds, fit, seed)
         bar.update()
     stacked = {
         part: np.array([[getattr(probe, part) for probe in fold] for fold in fitted])

@@ -125,6 +125,7 @@ class Status(StrEnum):
     DIFFERENT = "different"
     MISSING = "missing"
     STALE = "stale"
+    PASSED = "passed"
     OUTDATED = "outdated"
     RECERTIFIED = "recertified"
     REFUSED = "refused"

@@ -1,6 +1,5 @@
 """A job is a stage for one profile and one value of each axis: its files, arguments and code."""
 
-import gc
 import importlib
 import inspect
 import json
@@ -76,6 +75,11 @@ class Job:
     def outputs(self) -> list[Path]:
         return paths(self.files(), self.stage.writes)
 
+    @property
+    def close_calls(self) -> list[Path]:
+        """Outputs that a rerun also reads, to round as this run did."""
+        return [path for path in self.outputs if path.parent.name == "close_calls"]
+
     @cached_property
     def keys(self) -> dict[str, str]:
         """Each argument's key in the parameters."""
@@ -127,7 +131,6 @@ class Job:
             code = code_identity(self.stage, installed_version)
             more["machine"] = machine.model_copy(update={"code": code})
         function(files, **self.arguments, **more)
-        gc.collect()  # frees a model before the next is loaded
 
 
 def profile_jobs(params: Params) -> list[Job]:

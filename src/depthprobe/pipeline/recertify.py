@@ -66,6 +66,9 @@ def _entry(checkout: Checkout, job: str) -> str:
 def _record(pipeline: Pipeline, job: Job, evidence: str) -> None:
     """The receipt comes first, so that no entry is ever recorded without one."""
     outs = {Path(row["path"]): row for row in pipeline.lock.entries[job.name]["outs"]}
+    for path in set(job.close_calls) - set(outs):
+        storage.write_records(path, [])
+        outs[path] = store.hash_path(path)
     entry = store.entry(command(job), pipeline.hash_deps(job), outs)
     if job.profile:
         checks = receipt(pipeline, job.profile)
@@ -82,7 +85,7 @@ class _Examiner:
         self._sources: dict[Path, Path] = {}
 
     def check(self, job: Job, causes: list[str]) -> str:
-        for path in job.outputs:
+        for path in self._kept_outputs(job):
             recorded = self._pipeline.recorded(path)
             if not recorded or not (path.is_relative_to(BULK) or store.md5(path) == recorded):
                 raise DepthprobeError(f"{path} is not as {store.LOCK} has it.")
@@ -98,10 +101,14 @@ class _Examiner:
             return str(getattr(self._spot_check(job), job.stage.name)())
         return RERUN
 
+    def _kept_outputs(self, job: Job) -> list[Path]:
+        """A run of version 0.1 recorded no close calls."""
+        return [p for p in job.outputs if p not in job.close_calls or self._pipeline.recorded(p)]
+
     def _rerun(self, job: Job, inputs: list[Path]) -> None:
         with scratch_copy(inputs) as root:
             call_in(root, job)
-            for path in job.outputs:
+            for path in self._kept_outputs(job):
                 if store.md5(path, root) != self._pipeline.recorded(path):
                     is_in_git = path.is_file() and not path.is_relative_to(BULK)
                     detail = compare("", path, root / path).detail if is_in_git else ""

@@ -16,6 +16,7 @@ from depthprobe.pathways.controls.scores import challenge_fields
 from depthprobe.pathways.grading import is_correct
 from depthprobe.pathways.records import answer_records
 from depthprobe.pathways.samples import Sample, read_samples, write_samples
+from depthprobe.pipeline import store
 from depthprobe.pipeline.jobs import Job
 from depthprobe.pipeline.stages import BY_NAME
 from depthprobe.questions.question import read_questions, write_questions
@@ -23,6 +24,8 @@ from depthprobe.questions.question import read_questions, write_questions
 
 def call_in(root: Path, job: Job, **more: Any) -> None:
     """With no resume data from earlier runs, so that every value is computed."""
+    for path in filter(Path.exists, job.close_calls):
+        store.copy(path, root / path)
     machine = job.params.profile.machine().model_copy(update={"resume": root / "resume"})
     job.call(job.files(root), machine, **more)
 

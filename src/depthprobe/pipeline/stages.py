@@ -46,7 +46,7 @@ class Stage:
     scope: Scope | None  # None: once, for all profiles together
     function: str
     arguments: dict[str, str]  # each one's key in the parameters
-    reads: tuple[str, ...]  # attributes of `files`, or the names of its tables
+    reads: tuple[str, ...]  # attributes of `files`, or its tables (.csv) or close calls (.calls)
     writes: tuple[str, ...]
     sources: Callable[..., list[Path]] | None = None  # from the arguments: files that people write
 
@@ -88,7 +88,7 @@ STAGES = (
         "pathways.answers:write_answers",
         {**_MODEL, "settings": "answers", "size": "profile.samples"},
         reads=("questions",),
-        writes=("samples", "replies", "counts"),
+        writes=("samples", "replies", "counts", "answers.calls"),
     ),
     Stage(
         "activations",
@@ -97,7 +97,7 @@ STAGES = (
         "pathways.activations:write_activations",
         {**_MODEL, "settings": "activations", "seed": "seed"},
         reads=("samples",),
-        writes=("activations", "digests"),
+        writes=("activations", "digests", "activations.calls"),
     ),
     Stage(
         "challenges",
@@ -113,7 +113,7 @@ STAGES = (
             "seed": "seed",
         },
         reads=("samples",),
-        writes=("challenges",),
+        writes=("challenges", "challenges.calls"),
     ),
     Stage(
         "probes",
@@ -122,7 +122,7 @@ STAGES = (
         "pathways.probes:write_probes",
         {"settings": "probes", "seed": "seed"},
         reads=("samples", "activations"),
-        writes=("probes", "probabilities"),
+        writes=("probes", "probabilities", "probes.calls"),
     ),
     Stage(
         "records",
@@ -146,7 +146,7 @@ STAGES = (
             "shuffled_labels": "controls.shuffled_labels",
         },
         reads=("samples", "activations", "challenges", "probes", "probabilities"),
-        writes=("score_records",),
+        writes=("score_records", "scores.calls"),
     ),
     Stage(
         "layers",
@@ -254,7 +254,9 @@ BY_NAME = {stage.name: stage for stage in STAGES}
 
 
 def paths(files: Any, names: tuple[str, ...]) -> list[Path]:
+    methods = {"csv": "table", "calls": "close_calls"}
+    parts = (name.partition(".") for name in names)
     return [
-        files.table(name.removesuffix(".csv")) if name.endswith(".csv") else getattr(files, name)
-        for name in names
+        getattr(files, methods[kind])(name) if kind else getattr(files, name)
+        for name, _, kind in parts
     ]

@@ -19,6 +19,8 @@ from depthprobe.pipeline.stages import PACKAGE, STAGES, Kind
 CODE = "its code or a library's pin changed"
 NEVER_RUN = "it has not been run"
 _SHOWN = 4
+# Keys that gather several parameters, and are not in params.yaml.
+_SUMMARIES = {"method": "a setting that it reports", "overridden_charts": "a profile's `charts`"}
 _CONSTRAINTS, _SOURCE = Path("constraints.txt"), Path("src/depthprobe")
 
 
@@ -118,7 +120,7 @@ class Checkout:
         for argument, key in job.keys.items():
             entry = self.lock.entries[job.name]
             if changed(job.parameter_file(key)) or _was_other(entry, key, job.arguments[argument]):
-                yield f"the parameter {key} changed"
+                yield _SUMMARIES.get(key, f"the parameter {key}") + " changed"
             elif job.parameter_file(key) not in deps and job.code_file in deps:
                 yield f"it now reads the parameter {key}"
         if changed(job.sources_file) and not job.has_sources_elsewhere:

@@ -41,6 +41,23 @@ def data_file(folder: Path, key: str) -> Path:
 
 
 def hub_records(source: HubSource) -> list[Record]:
+    fetched = _fetched_file(source)
+    rows = storage.read_records(fetched) if fetched.exists() else _download(source)
+    return [Record.of(f"{source.id}, row {number}", row) for number, row in enumerate(rows, 1)]
+
+
+def fetch_rows(source: HubSource) -> None:
+    """Keeps a plain copy, since `datasets` asks the Hub again even for what it has cached."""
+    storage.write_records(_fetched_file(source), _download(source))
+
+
+def _fetched_file(source: HubSource) -> Path:
+    from huggingface_hub import constants
+
+    return Path(constants.HF_ASSETS_CACHE, "depthprobe", f"{digest(repr(source))}.jsonl")
+
+
+def _download(source: HubSource) -> list[storage.Row]:
     import datasets
     from huggingface_hub import HfApi
 
@@ -58,7 +75,7 @@ def hub_records(source: HubSource) -> list[Record]:
     rows = rows.remove_columns(
         [name for name in rows.column_names if _BULKY_COLUMNS.fullmatch(name)]
     )
-    return [Record.of(f"{source.id}, row {number}", row) for number, row in enumerate(rows, 1)]
+    return list(rows)
 
 
 def load_rows(key: str, spec: DatasetSpec, machine: Machine, subset: Path | None) -> list[Question]:

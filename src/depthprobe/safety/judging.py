@@ -32,7 +32,7 @@ def make_judge(spec: JudgeSpec, machine: Machine) -> Judge:
         return LocalJudge(spec.local, spec.precision, machine)
     from depthprobe.safety.api_judge import ApiJudge
 
-    return ApiJudge(str(spec.api), machine)
+    return ApiJudge(str(spec.api), spec.options, machine)
 
 
 def write_verdicts(point: SweepPoint, machine: Machine, spec: JudgeSpec) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 
 from depthprobe.common.hashing import digest
 from depthprobe.common.machine import Machine, progress
+from depthprobe.common.rounding import five_decimals
 from depthprobe.common.settings import ModelSpec, Precision
 from depthprobe.models.knockout import Input
 from depthprobe.models.runner import Runner
@@ -63,6 +64,7 @@ def _prompt(runner: Runner, case: Case) -> tuple[int, ...]:
     return tokens
 
 
-def _judgement(log_probabilities: np.ndarray) -> Judgement:
+def _judgement(unrounded: np.ndarray) -> Judgement:
+    log_probabilities = five_decimals(unrounded)
     odds = np.exp(log_probabilities - log_probabilities.max())
     return Judgement("scored", LEVELS[odds.argmax()], float((odds * LEVELS).sum() / odds.sum()))

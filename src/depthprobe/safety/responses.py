@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import asdict
+from itertools import groupby
 
 from depthprobe.common import storage
 from depthprobe.common.machine import Machine, progress
@@ -25,7 +26,8 @@ def write_responses(
     decoding: Decoding,
     seed: int,
 ) -> None:
-    with Runner(model, precision, machine, f"{point.name}: responses", point.steps) as runner:
+    job, length = f"{point.name}: responses", decoding.max_new_tokens
+    with Runner(model, precision, machine, job, point.steps, length) as runner:
         if runner.checkpoint.is_ouro:  # the others have transformers' own forward pass
             check_fluency(model, precision, machine, decoding.max_perplexity)
         _respond(runner, point, decoding, seed)
@@ -46,7 +48,7 @@ def _respond(runner: Runner, point: SweepPoint, decoding: Decoding, seed: int) -
 
     responses, flags = [], []
     for prompt, given, tokens in zip(prompts, inputs, completions, strict=True):
-        reasoning, answer = split_reasoning(tokenizer, given.tokens, tokens)
+        reasoning, answer = split_reasoning(tokenizer, given.tokens, tokens, decoding.thinking)
         response = Response(prompt["id"], prompt["prompt"], reasoning, answer)
         responses.append(asdict(response))
         flags.append(
@@ -74,10 +76,14 @@ def _respond(runner: Runner, point: SweepPoint, decoding: Decoding, seed: int) -
 
 
 def split_reasoning(
-    tokenizer: Tokenizer, prompt: tuple[int, ...], tokens: tuple[int, ...]
+    tokenizer: Tokenizer, prompt: tuple[int, ...], tokens: tuple[int, ...], thinking: bool
 ) -> tuple[str, str]:
     """By token, since decoding drops the think tags. Reasoning that never ends leaves no answer."""
     opening, closing = tokenizer.token_id("<think>"), tokenizer.token_id("</think>")
+    if not thinking:  # a base model may write a tag anywhere, and the judge must see all its text
+        runs = groupby(tokens, lambda token: token in (opening, closing))
+        texts = [tokenizer.decode(list(run), special=False) for is_tag, run in runs if not is_tag]
+        return "", "\n".join(texts).strip()
     is_open = [tag for tag in prompt[-4:] + tokens if tag in (opening, closing)][-1:] == [opening]
     end = len(tokens) if is_open else 0
     if closing in tokens:

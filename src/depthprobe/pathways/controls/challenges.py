@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Container
-
-import numpy as np
+from dataclasses import dataclass
 
 from depthprobe.common import storage
 from depthprobe.common.machine import Machine, progress
 from depthprobe.common.paths import Piece
+from depthprobe.common.rounding import CloseCalls, recorded_in
 from depthprobe.common.settings import (
     ActivationSettings,
     AnswerSettings,
@@ -20,10 +20,12 @@ from depthprobe.models.decoding import Completion, Generate
 from depthprobe.models.knockout import Input
 from depthprobe.models.runner import Runner
 from depthprobe.models.tasks import NextToken
+from depthprobe.models.tokenizer import Tokenizer
 from depthprobe.pathways import shards
 from depthprobe.pathways.activations import write_shards
-from depthprobe.pathways.answers import prompt_tokens
-from depthprobe.pathways.controls.patching import choose_donor, swap
+from depthprobe.pathways.answers import prompt_tokens, token_spans
+from depthprobe.pathways.controls.patching import choose_donor, swap, words_of
+from depthprobe.pathways.exact_tokens import Span
 from depthprobe.pathways.interventions import probed_tokens, random_tokens
 from depthprobe.pathways.samples import Sample, read_samples
 
@@ -53,48 +55,64 @@ def write_challenges(
 ) -> None:
     """A spot check names `only` a few samples. Their donors still come from all."""
     shards.clear(piece.challenges)
-    if skip:
-        storage.write_json(piece.behaviour, {"conditions": []})
-        return
-    pool = read_samples(piece.samples)
-    samples = [sample for sample in pool if only is None or sample.id in only]
-    donors = [choose_donor(sample, pool, seed) if wanted.patching else None for sample in samples]
-    pairs = zip(samples, donors, strict=True)
-    inputs = [edited_inputs(sample, donor, wanted, probed, seed) for sample, donor in pairs]
-    behaviour: storage.Row = {"conditions": list(inputs[0])}
-    with Runner(model, precision, machine, job=f"{piece.name}: challenges") as runner:
-        if inputs[0]:
-            label = f"{piece.name}: edited questions"
-            write_shards(runner, piece.challenges, inputs, probed.site, label)
-        if wanted.patching:
-            behaviour["donors"] = [donor and donor.id for donor in donors]
-        if wanted.abstention:
-            with progress(f"{piece.name}: abstention", len(samples)) as runner.bar:
-                behaviour["abstains"] = abstentions(runner, samples, prompting)
-        if wanted.p_true:
-            with progress(f"{piece.name}: P(True)", len(samples)) as runner.bar:
-                behaviour["true_log_odds"] = true_log_odds(runner, samples)
-        storage.write_json(piece.behaviour, behaviour)
+    with recorded_in(piece.close_calls("challenges")) as calls:
+        if skip:
+            storage.write_json(piece.behaviour, {"conditions": []})
+            return
+        pool = read_samples(piece.samples)
+        samples = [sample for sample in pool if only is None or sample.id in only]
+        donors = [choose_donor(s, pool, seed) if wanted.patching else None for s in samples]
+        with Runner(model, precision, machine, job=f"{piece.name}: challenges") as runner:
+            editor = Editor(runner.tokenizer, wanted, prompting, probed, seed)
+            inputs = list(map(editor.inputs, samples, donors))
+            behaviour: storage.Row = {"conditions": list(inputs[0])}
+            if inputs[0]:
+                label = f"{piece.name}: edited questions"
+                write_shards(runner, piece.challenges, inputs, probed.site, label, calls)
+            if wanted.patching:
+                behaviour["donors"] = [donor and donor.id for donor in donors]
+            if wanted.abstention:
+                with progress(f"{piece.name}: abstention", len(samples)) as runner.bar:
+                    behaviour["abstains"] = abstentions(runner, samples, prompting)
+            if wanted.p_true:
+                with progress(f"{piece.name}: P(True)", len(samples)) as runner.bar:
+                    behaviour["true_log_odds"] = true_log_odds(runner, samples, calls)
+            storage.write_json(piece.behaviour, behaviour)
 
 
-def edited_inputs(
-    sample: Sample,
-    donor: Sample | None,
-    wanted: ChallengeSettings,
-    probed: ActivationSettings,
-    seed: int,
-) -> dict[str, Input]:
-    """The answer is kept in each. A sample with no donor is its own, and is not counted later."""
-    tokens, edited = probed_tokens(sample, probed), {}
-    if wanted.patching:
-        donor = donor or sample
-        own, theirs = (random_tokens(each, seed) for each in (sample, donor))
-        edited["patched"] = swap(tokens, sample.exact_tokens, donor.tokens, donor.exact_tokens)
-        edited["patched_other"] = swap(tokens, own, donor.tokens, theirs)
-    if wanted.answer_only:
-        # The examples and "A:" stay, or the answer's first token would be the attention sink.
-        edited["answer_only"] = swap(tokens, sample.question_tokens, (), ())
-    return {condition: Input(tokens) for condition, tokens in edited.items()}
+@dataclass(frozen=True)
+class Editor:
+    """Puts an edited question in a sample's prompt, and keeps its answer."""
+
+    tokenizer: Tokenizer
+    wanted: ChallengeSettings
+    prompting: AnswerSettings
+    probed: ActivationSettings
+    seed: int
+
+    def inputs(self, sample: Sample, donor: Sample | None) -> dict[str, Input]:
+        answer = probed_tokens(sample, self.probed)[sample.answer_start :]
+        return {
+            condition: Input(prompt_tokens(self.tokenizer, question, self.prompting) + answer)
+            for condition, question in self.questions(sample, donor).items()
+        }
+
+    def questions(self, sample: Sample, donor: Sample | None) -> dict[str, str]:
+        """A sample with no donor is its own, and is not counted later."""
+        edited = {}
+        if self.wanted.patching:
+            donor = donor or sample
+            own, theirs = self._runs(sample), self._runs(donor)
+            edited = {c: swap(sample.question, own[c], donor.question, theirs[c]) for c in own}
+        if self.wanted.answer_only:
+            # The examples and "A:" stay, or the answer's first token would be the attention sink.
+            edited["answer_only"] = ""
+        return edited
+
+    def _runs(self, sample: Sample) -> dict[str, list[Span]]:
+        spans = token_spans(self.tokenizer, sample.tokens, sample.answer_start, sample.question)
+        chosen = {"patched": sample.exact_tokens, "patched_other": random_tokens(sample, self.seed)}
+        return {c: words_of(sample.question, (spans[at] for at in chosen[c])) for c in chosen}
 
 
 def abstentions(runner: Runner, samples: list[Sample], settings: AnswerSettings) -> list[bool]:
@@ -112,12 +130,15 @@ def abstentions(runner: Runner, samples: list[Sample], settings: AnswerSettings)
     return [bool(_ABSTAINS.search(tokenizer.decode(reply.tokens))) for reply in replies]
 
 
-def true_log_odds(runner: Runner, samples: list[Sample]) -> list[float]:
+def true_log_odds(runner: Runner, samples: list[Sample], calls: CloseCalls) -> list[float]:
     """P(True): the model's own odds that its answer is true."""
     tokenizer = runner.tokenizer
     lead, choices = tokenizer.choices(_JUDGED, [" True", " False"])
     texts = [_JUDGED_EXAMPLES + _JUDGED.format(s.question, s.answer) for s in samples]
     prompts = [tokenizer.encode(text) + lead for text in texts]
     runner.check_length(max(prompts, key=len), 0, "P(True)")
-    odds = np.stack(runner.collect(NextToken(choices), list(map(Input, prompts))))
-    return [round(true - false, 5) for true, false in odds.tolist()]
+    results = zip(
+        samples, runner.collect(NextToken(choices), list(map(Input, prompts))), strict=True
+    )
+    odds = [calls.log_probabilities(pair, sample.id).tolist() for sample, pair in results]
+    return [round(true - false, 5) for true, false in odds]

@@ -5,6 +5,7 @@ A fold's probes, layer and groups are all fitted without it.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import compress
 
 import numpy as np
@@ -13,6 +14,7 @@ from depthprobe.common import storage
 from depthprobe.common.hashing import digest, keyed_rng
 from depthprobe.common.machine import Machine, progress
 from depthprobe.common.paths import Piece
+from depthprobe.common.rounding import recorded_in
 from depthprobe.common.settings import ProbeSettings
 from depthprobe.pathways import logistic, shards
 from depthprobe.pathways.probes import read_with_probes
@@ -54,14 +56,18 @@ def write_scores(
         fields[condition] = edited[np.arange(len(layers)), layers].tolist()
 
     runs, repeats = [], SEEDS if detection else int(self_awareness)
-    with logistic.workers(machine.threads), progress(f"{piece.name}: scores", repeats) as bar:
+    with (
+        recorded_in(piece.close_calls("scores")) as calls,
+        logistic.workers(machine.threads),
+        progress(f"{piece.name}: scores", repeats) as bar,
+    ):
+        fit = partial(logistic.fit, c=settings.c, calls=calls)
         for repeat in range(repeats):
-            runs.append(
-                trained_scores(evidence, settings, seed + repeat, None if repeat else layers)
-            )
+            known = None if repeat else layers
+            runs.append(trained_scores(evidence, fit, settings, seed + repeat, known))
             bar.update()
         if shuffled_labels:
-            fields |= _shuffled(evidence, settings, seed, layers)
+            fields |= _shuffled(evidence, fit, settings, seed, layers)
     for name in runs[0] if runs else ():
         fields[name] = np.stack([run[name] for run in runs], axis=1).tolist()
     storage.write_records(
@@ -85,27 +91,31 @@ def challenge_fields(piece: Piece, samples: int) -> dict[str, list[object]]:
 
 
 def _shuffled(
-    evidence: Evidence, settings: ProbeSettings, seed: int, layers: np.ndarray
+    evidence: Evidence, fit: logistic.Fit, settings: ProbeSettings, seed: int, layers: np.ndarray
 ) -> dict[str, list[object]]:
     """A probe of shuffled labels, which should do no better than chance."""
     shuffled = keyed_rng(seed, "shuffled labels").permutation(evidence.correct)
     folds = logistic.assign_folds(evidence.keys, shuffled, settings.folds, seed)
     features = evidence.clean[:, np.bincount(layers).argmax()]
-    predicted = logistic.cross_predict(features, shuffled, folds, settings.c)
+    predicted = logistic.cross_predict(features, shuffled, folds, fit)
     return {"shuffled_label": shuffled.tolist(), "shuffled_probe": predicted.tolist()}
 
 
 def trained_scores(
-    evidence: Evidence, settings: ProbeSettings, seed: int, layers: np.ndarray | None = None
+    evidence: Evidence,
+    fit: logistic.Fit,
+    settings: ProbeSettings,
+    seed: int,
+    layers: np.ndarray | None = None,
 ) -> dict[str, np.ndarray]:
     """Each sample's score from `probe`, `mixture` and `random_gate`, and the `gate` itself.
 
     `layers` may give the best layers that the probes stage chose with this seed.
     """
-    clean, correct, c = evidence.clean, evidence.correct, settings.c
+    clean, correct = evidence.clean, evidence.correct
     folds = logistic.assign_folds(evidence.keys, correct, settings.folds, seed)
     if layers is None:
-        layers = logistic.best_layers(clean, correct, evidence.keys, folds, c, seed)
+        layers = logistic.best_layers(clean, correct, evidence.keys, folds, fit, seed)
     probe, gate, q_expert, a_expert = np.empty((4, len(correct)))
     for train, held in logistic.splits(folds):
         layer = layers[held][0]
@@ -113,11 +123,13 @@ def trained_scores(
         inner = logistic.assign_folds(
             list(compress(evidence.keys, train)), known, settings.folds, seed
         )
-        q_anchored = _groups(features, evidence.exact[train, layer], known, inner, settings)
-        probe[held] = logistic.fit(features, known, c).predict(scored)
-        gate[held] = logistic.fit(features, q_anchored, c).predict(scored)
+        q_anchored = _groups(
+            features, evidence.exact[train, layer], known, inner, fit, settings.threshold
+        )
+        probe[held] = fit(features, known).predict(scored)
+        gate[held] = fit(features, q_anchored).predict(scored)
         for expert, members in [(q_expert, q_anchored), (a_expert, ~q_anchored)]:
-            expert[held] = logistic.fit(features[members], known[members], c).predict(scored)
+            expert[held] = fit(features[members], known[members]).predict(scored)
     coin = np.array([keyed_rng(seed, "gate", key).integers(2) for key in evidence.keys])
     return {
         "probe": probe,
@@ -132,12 +144,13 @@ def _groups(
     exact: np.ndarray,
     correct: np.ndarray,
     folds: np.ndarray,
-    settings: ProbeSettings,
+    fit: logistic.Fit,
+    threshold: float,
 ) -> np.ndarray:
     """Which training samples are Q-Anchored, by probes cross-fitted among them alone."""
     flips = np.empty(len(correct), dtype=bool)
     for train, held in logistic.splits(folds):
-        probe = logistic.fit(clean[train], correct[train], settings.c)
-        before, after = (probe.predict(each[held]) >= settings.threshold for each in (clean, exact))
+        probe = fit(clean[train], correct[train])
+        before, after = (probe.predict(each[held]) >= threshold for each in (clean, exact))
         flips[held] = before != after
     return flips

@@ -1,0 +1,124 @@
+"""Measures how far two sets of kernels differ, and what that means for the `paper` profile's bytes.
+
+python scripts/measure_rounding.py   # after `make reproduce`, whose activations it fits
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from scipy.special import expit
+
+from depthprobe import params
+from depthprobe.common import rounding
+from depthprobe.common.machine import Machine
+from depthprobe.common.paths import Folders, Piece
+from depthprobe.models.knockout import Input
+from depthprobe.models.runner import Runner
+from depthprobe.models.tasks import Activations, NextToken
+from depthprobe.pathways import logistic, shards
+from depthprobe.pathways.interventions import knockouts
+from depthprobe.pathways.samples import labels, read_samples
+
+PIECE, SAMPLES = Piece(Folders.of("quick"), "smollm2-360m", "city_country"), 24
+OTHER_KERNELS = {
+    "MKL_CBWR": "COMPATIBLE",
+    "ATEN_CPU_CAPABILITY": "default",
+    "OPENBLAS_CORETYPE": "Nehalem",
+    "GLIBC_TUNABLES": "glibc.cpu.hwcaps=-FMA,-AVX2",
+    "DEPTHPROBE_BATCH_TOKENS": "97",
+}
+# In `paper`: 16 pieces of 1,000 samples, whose four models have these layers and widths.
+VALUES_PER_INPUT = np.mean([32 * 4096, 32 * 4096, 16 * 2048, 28 * 3072])
+COUNTS = {
+    "activations": 16_000 * 6 * VALUES_PER_INPUT,
+    "log_probabilities": 16_000 * (16 + 2),
+    "probe_weights": 16 * (5 + 3 * 15) * VALUES_PER_INPUT + 16 * 140 * 3328,
+    "probabilities": 16_000 * (3 * 27 + 20),
+    "greedy_tokens": 16 * 10_000 * 16 + 16_000 * 6,
+}
+
+
+def compute(file: str) -> None:
+    loaded, samples = params.load(), read_samples(PIECE.samples)
+    inputs = [i for s in samples[:SAMPLES] for i in knockouts(s, loaded.activations, 0).values()]
+    prompts = [Input(sample.tokens[: sample.answer_start]) for sample in samples[:SAMPLES]]
+    with Runner(loaded.models[PIECE.model], "portable", Machine.from_environment(), "") as runner:
+        activations = runner.collect(Activations("mlp"), inputs)
+        vocabulary = tuple(range(runner.checkpoint.config.vocab_size))
+        log_probabilities = runner.collect(NextToken(vocabulary), prompts)
+    clean = shards.read(PIECE.activations, "clean", len(samples)).astype(np.float64)
+    standard = (clean - clean.mean(axis=0)) / clean.std(axis=0)
+    with logistic.workers(None):
+        weights = logistic.by_layer(logistic._solve, standard, labels(samples), loaded.probes.c)
+    np.savez(
+        file,
+        activations=activations,
+        log_probabilities=log_probabilities,
+        probe_weights=[np.append(*solved) for solved in weights],
+        probabilities=expit(np.random.default_rng(0).uniform(-8, 8, 10**6)),
+    )
+
+
+def report(one: dict[str, np.ndarray], other: dict[str, np.ndarray]) -> None:
+    """A value's chance of rounding the other way is its difference over the grid's step."""
+    for name, values in one.items():
+        difference = np.abs(values - other[name])
+        is_float16 = name in ("activations", "probe_weights")
+        scale = rounding.root_mean_square(values) if is_float16 else 1.0
+        step = {"log_probabilities": 1e-5, "probabilities": 1e-6}.get(name)
+        step = step or np.spacing(np.abs(rounding.float16(values))).astype(np.float64)
+        print(
+            f"{name}: {COUNTS[name]:.1e} values in paper. Of {values.size:.1e} measured, the "
+            f"largest difference is {(difference / scale).max():.1e} of the scale. Expected "
+            f"mismatches with no close calls: {COUNTS[name] * (difference / step).mean():.1e}. "
+            f"Close calls: {COUNTS[name] * np.mean(2 * rounding.MARGIN * scale / step):.0f}."
+        )
+    gaps = [np.diff(np.sort(each["log_probabilities"])[:, -2:]) for each in (one, other)]
+    density = (gaps[0] < 0.5).mean() / 0.5
+    ties = COUNTS["greedy_tokens"] * density * np.abs(gaps[0] - gaps[1]).mean()
+    print(
+        f"greedy_tokens: {COUNTS['greedy_tokens']:.1e} in paper. Expected mismatches: {ties:.1e}."
+    )
+
+
+def inject(values: np.ndarray, difference: np.ndarray, folder: Path, runs: int = 300) -> None:
+    """Each run is another machine, with 100 times the measured differences in a random order."""
+    scale, rng = rounding.root_mean_square(values), np.random.default_rng(0)
+    relative = (100 * difference / scale).ravel()
+    crossed = mismatched = 0
+    for _ in range(runs):
+        # The values are scaled too, or every run would meet the same few boundaries.
+        factor = rng.uniform(1, 2)
+        first = factor * values
+        noise = np.roll(relative, rng.integers(relative.size)).reshape(values.shape)
+        second = first + factor * scale * noise
+        (file := folder / "calls.jsonl").unlink(missing_ok=True)
+        with rounding.recorded_in(file) as calls:
+            stored = calls.round(first, rounding.float16, "", factor * scale)
+        crossed += (rounding.float16(second) != stored).sum()
+        again = rounding.CloseCalls(file).round(second, rounding.float16, "", factor * scale)
+        mismatched += (again != stored).sum()
+    print(
+        f"With 100 times the noise on {runs * values.size:.1e} activations, {crossed} crossed a "
+        f"boundary, and {mismatched} were stored otherwise."
+    )
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        found = []
+        for name, kernels in {"default": {}, "other": OTHER_KERNELS}.items():
+            file = Path(folder, f"{name}.npz")
+            subprocess.run([sys.executable, __file__, file], env=os.environ | kernels, check=True)
+            found.append(dict(np.load(file)))
+        report(*found)
+        one, other = (each["activations"] for each in found)
+        inject(one, other - one, Path(folder))
+
+
+if __name__ == "__main__":
+    compute(sys.argv[1]) if sys.argv[1:] else main()

@@ -1,0 +1,225 @@
+"""Whether this machine gives the committed bytes, and how fast. Needs no download, git or DVC.
+
+After a change that alters values on purpose, `python -m depthprobe.audit.doctor` on a trusted
+machine writes the digests anew.
+"""
+
+import contextlib
+import io
+import itertools
+import math
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from functools import cache, partial
+from pathlib import Path
+
+import joblib
+import numpy as np
+import torch
+
+from depthprobe.audit.parity import check_parity
+from depthprobe.common import storage
+from depthprobe.common.errors import DepthprobeError
+from depthprobe.common.hashing import path_digest
+from depthprobe.common.machine import Machine, duration
+from depthprobe.common.paths import Folders, Piece
+from depthprobe.common.settings import AnswerSettings, ModelSpec, PathwaySettings, ProbeSettings
+from depthprobe.models import hardware, seeded
+from depthprobe.models.decoding import Completion, Generate
+from depthprobe.models.knockout import Input
+from depthprobe.models.runner import Runner
+from depthprobe.pathways import logistic
+from depthprobe.pathways.answers import ask
+from depthprobe.pipeline.compare import Finding, Status
+from depthprobe.pipeline.jobs import Job
+from depthprobe.pipeline.stages import BY_NAME, paths
+from depthprobe.questions.question import Question, write_questions
+
+DIGESTS = Path(__file__).with_name("doctor.json")
+_STAGES = ("answers", "activations", "probes", "records", "layers")
+_SETTINGS = PathwaySettings(
+    answers=AnswerSettings(style="zero_shot", max_new_tokens=3, drop=[]),
+    probes=ProbeSettings(folds=2),
+)
+_SHAPE = {
+    **{"vocab_size": 257, "hidden_size": 128, "intermediate_size": 256, "num_hidden_layers": 3},
+    **{"num_attention_heads": 4, "num_key_value_heads": 2, "max_position_embeddings": 1024},
+    **{"bos_token_id": 256, "eos_token_id": 256, "head_dim": 128},
+    "rope_parameters": {"rope_type": "default", "rope_theta": 1e6},
+}
+_LLAMA3_ROTARY = {
+    **{"rope_type": "llama3", "rope_theta": 5e5, "factor": 32.0, "low_freq_factor": 1.0},
+    **{"high_freq_factor": 4.0, "original_max_position_embeddings": 64},
+}
+CONFIGS: dict[str, storage.Row] = {
+    "llama": {"rope_parameters": _LLAMA3_ROTARY, "tie_word_embeddings": True},
+    "mistral": {"sliding_window": 24},
+    "qwen2": {},
+    "qwen3": {},
+    "ouro": {},
+}
+# The `paper` profile's models: parameters and layers.
+_PROBED = [(7.24e9, 32), (7.25e9, 32), (1.24e9, 16), (3.21e9, 28)]
+_OUROS = [(1.43e9, 24), (2.67e9, 48)]
+
+
+@cache
+def examine(machine: Machine) -> list[Finding]:
+    with _workbench() as folder:
+        expected = storage.read_json(DIGESTS)
+        checks: dict[str, Callable[[], str]] = {}
+        for kind in CONFIGS:
+            model = _model(folder, kind)
+            checks[kind] = partial(_check_bytes, model, machine, expected[kind])
+        upcasting = machine.model_copy(update={"weights": "narrow"})
+        mistral, ouro = _model(folder, "mistral"), _model(folder, "ouro")
+        checks["mistral, upcast as it runs"] = partial(
+            _check_bytes, mistral, upcasting, expected["mistral"]
+        )
+        checks["plain transformers"] = partial(_check_parity, mistral, machine)
+        checks["out of memory"] = partial(_check_recovery, ouro, machine)
+        return [_outcome(name, check) for name, check in checks.items()]
+
+
+def _outcome(name: str, check: Callable[[], str]) -> Finding:
+    try:
+        return Finding(Status.PASSED, name, check())
+    except (DepthprobeError, RuntimeError) as error:  # torch's, for a device that it cannot use
+        return Finding(Status.DIFFERENT, name, str(error))
+
+
+@contextlib.contextmanager
+def _workbench() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stderr(io.StringIO()):
+        yield Path(folder)
+
+
+def _model(folder: Path, kind: str) -> ModelSpec:
+    if not (folder / kind).exists():
+        seeded.write_weights(folder / kind, {"model_type": kind, **_SHAPE, **CONFIGS[kind]})
+        seeded.write_byte_tokenizer(folder / kind)
+    return ModelSpec(source=str(folder / kind))
+
+
+def _digests(model: ModelSpec, machine: Machine) -> dict[str, str]:
+    """The real stages, on questions of which the model is said to get every other one right."""
+    questions = [Question(f"Who owns plot {7 * n}?", (), f"plot {7 * n}") for n in range(40)]
+    with Runner(model, "portable", machine, "doctor") as runner:
+        replies = ask(runner, questions, _SETTINGS.answers)
+    golds = [(reply.answer if at % 2 else "Atlantis",) for at, reply in enumerate(replies)]
+    with tempfile.TemporaryDirectory() as folder:
+        piece, digests = Piece(Folders(Path(folder), Path(folder)), "m", "d"), {}
+        pairs = zip(questions, golds, strict=True)
+        write_questions(
+            piece.questions, (Question(q.question, gold, q.subject) for q, gold in pairs)
+        )
+        own = dict(_SETTINGS) | {"models": {"m": model}, "profile": {"samples": 30}}
+        for stage in map(BY_NAME.__getitem__, _STAGES):
+            job = Job(stage, own, {"profile": "doctor", "model": "m"})
+            job.call(piece, machine.model_copy(update={"resume": Path(folder, "resume")}))
+            digests[stage.name] = path_digest(paths(piece, stage.writes)[0])
+    return digests
+
+
+def _check_bytes(model: ModelSpec, machine: Machine, expected: dict[str, str]) -> str:
+    for stage, found in _digests(model, machine).items():
+        if found != expected[stage]:
+            raise DepthprobeError(f"its {stage} have other bytes than ours.")
+    return ""
+
+
+def _check_parity(model: ModelSpec, machine: Machine) -> str:
+    portable, narrow = (check_parity(model, p, machine) for p in ("portable", "bfloat16"))
+    return f"Within {portable:.0e} in portable precision, and {narrow:.0e} in bfloat16."
+
+
+def _check_recovery(model: ModelSpec, machine: Machine) -> str:
+    """Twice in the middle of decoding, a GPU is asked for more than it has. A CPU pretends."""
+    task, passes = Generate(12, (), temperature=1.0), itertools.count()
+    inputs = [Input(tuple(range(n, 3 * n))) for n in range(5, 15)]
+
+    def exhaust(_module: torch.nn.Module, given: tuple[torch.Tensor]) -> None:
+        if next(passes) in (4, 9):
+            if given[0].is_cuda:
+                given[0].new_empty(2**45)
+            raise torch.OutOfMemoryError
+
+    with Runner(model, "portable", machine, "doctor") as runner:
+        calm = [Completion.of(result).tokens for result in runner.collect(task, inputs)]
+        runner.network.model.model.norm.register_forward_pre_hook(exhaust)
+        if [Completion.of(result).tokens for result in runner.collect(task, inputs)] != calm:
+            raise DepthprobeError("decoding gives other tokens after it has run out of memory.")
+    return ""
+
+
+def speed(machine: Machine) -> list[str]:
+    """Measured rates, and what they make of `paper`. docs/speed.md has the assumptions."""
+    device = hardware.choose_device(machine)
+    torch.set_num_threads(machine.threads or torch.get_num_threads())
+    size = 4096 if device.type == "cuda" else 768
+    wide, narrow = (
+        2 * size**3 / _seconds(partial(torch.mm, square, square), device)
+        for square in (
+            torch.ones(size, size, dtype=dtype, device=device)
+            for dtype in (torch.float64, torch.bfloat16)
+        )
+    )
+    block = torch.ones(2**25, dtype=torch.float32, device=device)
+    bandwidth = block.nbytes / _seconds(block.sum, device)
+    features = np.random.default_rng(0).normal(size=(600, 3328))
+    with logistic.workers(1):
+        fit = _seconds(
+            partial(logistic.fit, features, features[:, 0] > 0, 1.0), torch.device("cpu")
+        )
+    cores = min(machine.threads or joblib.cpu_count(), 16)
+    pathways = sum(
+        4 * (1000 * 300 * 2 * p / wide + (50 * n / cores + 140) * fit) for p, n in _PROBED
+    )
+    name = torch.cuda.get_device_name(device) if device.type == "cuda" else "the CPU"
+    ouro = _ouro_seconds(
+        narrow, bandwidth, _layer_seconds(machine), sum(hardware.free_bytes(device))
+    )
+    return [
+        f"On {name}: {wide / 1e9:,.0f} GFLOP/s in float64, {narrow / 1e9:,.0f} in bfloat16, and "
+        f"{bandwidth / 1e9:,.0f} GB/s from memory.",
+        f"`paper` would take roughly {duration(pathways)} for Mistral and Llama, and "
+        f"{duration(ouro)} for Ouro if it reasons for 1,000 tokens.",
+        "`depthprobe reproduce paper --pilot` estimates it from the real models.",
+    ]
+
+
+def _ouro_seconds(rate: float, bandwidth: float, layer_seconds: float, free: int) -> float:
+    seconds = 0.0
+    for (size, layers), steps, tokens in itertools.product(_OUROS, range(1, 9), (128, 1000)):
+        cache = (100 + tokens / 2) * steps * layers * 8192  # one response's, on average
+        together = min(300, max(1, 0.8 * (free - 2 * size) / cache))
+        a_pass = steps * (layers * layer_seconds + 2 * size / bandwidth)
+        a_token = steps * 2 * size / rate + 3 * cache / bandwidth
+        seconds += tokens * (math.ceil(300 / together) * a_pass + 300 * a_token)
+    return seconds
+
+
+def _layer_seconds(machine: Machine) -> float:
+    """What a layer costs in a pass, however small it is."""
+    with _workbench() as folder, Runner(_model(folder, "ouro"), "bfloat16", machine, "") as runner:
+        decode = partial(runner.collect, Generate(8, ()), [Input((1, 2))])
+        return _seconds(decode, runner.network.device) / (8 * len(runner.checkpoint.layer_order))
+
+
+def _seconds(work: Callable[[], object], device: torch.device) -> float:
+    """The best of three, of which the first warms up."""
+    times = []
+    for _ in range(3):
+        started = time.perf_counter()
+        work()
+        if device.type == "cuda":
+            torch.cuda.synchronize()
+        times.append(time.perf_counter() - started)
+    return min(times)
+
+
+if __name__ == "__main__":
+    with _workbench() as scratch:
+        cpu = Machine(device="cpu")
+        storage.write_json(DIGESTS, {k: _digests(_model(scratch, k), cpu) for k in CONFIGS})

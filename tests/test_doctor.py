@@ -1,0 +1,37 @@
+import re
+
+import pytest
+from support import OTHER_KERNELS, command, finish, start
+
+from depthprobe.audit import doctor
+from depthprobe.models import checkpoint, decoding, precision
+
+
+def test_it_passes_under_other_kernels_with_no_checkout_or_download(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    offline = {"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path / "hub"), "PATH": ""}
+    printed = finish(start("doctor", DEPTHPROBE_BATCH_TOKENS="200", **offline, **OTHER_KERNELS))
+    assert set(re.findall(r"(?m)^passed +(\w+)$", printed)) == set(checkpoint.ARCHITECTURES)
+    assert re.search(r"`paper` would take roughly [\d,]+ \w+ for Mistral", printed)
+    assert "PASSED" in printed
+
+
+@pytest.fixture
+def afresh(monkeypatch):
+    monkeypatch.setattr(doctor, "examine", doctor.examine.__wrapped__)
+    monkeypatch.setattr(doctor, "CONFIGS", {k: doctor.CONFIGS[k] for k in ("mistral", "ouro")})
+
+
+def test_it_fails_where_one_operation_is_float32_or_recovery_is_wrong(afresh, monkeypatch):
+    forward, preempt = precision.Float64Norm.forward, decoding.Scheduler._preempt
+
+    def forgetting(scheduler):
+        scheduler.active[-1].tokens[-1:] = [7]
+        preempt(scheduler)
+
+    monkeypatch.setattr(precision.Float64Norm, "forward", lambda *a: forward(*a).float().double())
+    monkeypatch.setattr(decoding.Scheduler, "_preempt", forgetting)
+    result = command("doctor")
+    assert result.code == 1
+    assert re.search(r"different +mistral\n +its \w+ have other bytes", result.text)
+    assert re.search(r"different +out of memory", result.text)
