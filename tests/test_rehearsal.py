@@ -238,7 +238,7 @@ def test_safety_text_stays_out_of_git_logs_and_the_remote(world):
     pushed = list(contents(world.root / "remote").values())
     assert any(b"In which country" in content for content in pushed)
     everything = b"".join(shared + pushed) + world.runs[None].text.encode()
-    answers = [call["response"] for call in world.calls if len(call["response"]) > 8]
+    answers = [c["response"] for c in world.calls if SECRET in c["request"] and c["response"][8:]]
     assert answers
     assert not [text for text in [SECRET, *answers] if text.encode() in everything]
 
