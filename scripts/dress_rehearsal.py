@@ -6,8 +6,8 @@ Needs the `dev` extra, 20 GB of disk and 17 GB of memory. The judge is a stand-i
 the results mean nothing. It prints each family's peak memory and disk beside the preflight's.
 """
 
-import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -15,14 +15,13 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from tqdm import tqdm
+
 from depthprobe import Question, params
-from depthprobe.audit.preflight import Survey
-from depthprobe.audit.reproduce import only
 from depthprobe.common.machine import Machine
 from depthprobe.models import seeded
 from depthprobe.models.runner import Runner
 from depthprobe.pathways.answers import ask
-from depthprobe.pipeline.jobs import profile_jobs
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 import published
@@ -84,26 +83,25 @@ def disk_in_use() -> int:
     return size
 
 
-def rehearse(family: str) -> dict[str, float]:
-    loaded = only(params.load().of("paper"), family)
-    survey = Survey(loaded, profile_jobs(loaded))
+def rehearse(family: str) -> str:
     started, disk, memory = time.monotonic(), 0, 0
-    run = subprocess.Popen([sys.executable, "-m", "depthprobe", "reproduce", "paper", family])
-    while run.poll() is None:
-        with suppress(FileNotFoundError, IndexError):
-            status = Path(f"/proc/{run.pid}/status").read_text()
-            memory = 1024 * int(status.split("VmHWM:")[1].split()[0])
-            disk = max(disk, disk_in_use())
-        time.sleep(0.1)
+    command = [sys.executable, "-m", "depthprobe", "reproduce", "paper", family]
+    with Path("printed.txt").open("w") as printed:
+        run = subprocess.Popen(command, stdout=printed)
+        while run.poll() is None:
+            with suppress(FileNotFoundError, IndexError):
+                status = Path(f"/proc/{run.pid}/status").read_text()
+                memory = 1024 * int(status.split("VmHWM:")[1].split()[0])
+                disk = max(disk, disk_in_use())
+            time.sleep(0.1)
+    text = Path("printed.txt").read_text()
     if run.returncode or not list(Path("figures/paper").glob(f"{family}_*.png")):
-        sys.exit(f"{family}: the rehearsal failed.")
-    return {
-        "minutes": round((time.monotonic() - started) / 60, 1),
-        "memory, GiB": round(memory / 2**30, 2),
-        "memory, predicted": round(max(survey.memory.values()) / 2**30, 2),
-        "disk, MiB": round(disk / 2**20, 2),
-        "disk, predicted": round(survey.disk / 2**20, 2),
-    }
+        sys.exit(f"{text}\n{family}: the rehearsal failed.")
+    predicted = re.findall(r"\S+ GiB of memory|\S+ of disk", text)
+    return (
+        f"{(time.monotonic() - started) / 60:.0f} minutes, {memory / 2**30:.2f} GiB of memory and "
+        f"{tqdm.format_sizeof(disk, 'B')} of disk. Predicted: {' and '.join(predicted)}."
+    )
 
 
 def main(folder: str, *families: str) -> None:
@@ -112,7 +110,7 @@ def main(folder: str, *families: str) -> None:
         os.environ.update(OPENAI_BASE_URL=judge, OPENAI_API_KEY="none", DEPTHPROBE_DEVICE="cpu")
         for family in families or MODELS:
             prepare(work, family)
-            print(f"Rehearsed {family}: {json.dumps(rehearse(family))}", flush=True)
+            print(f"Rehearsed {family}: {rehearse(family)}", flush=True)
 
 
 if __name__ == "__main__":

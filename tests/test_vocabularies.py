@@ -12,7 +12,7 @@ from vocabularies import SAVERS, packaged
 
 from depthprobe import Question, params
 from depthprobe.common.machine import Machine
-from depthprobe.common.settings import ModelSpec
+from depthprobe.common.settings import AnswerSettings, ModelSpec
 from depthprobe.models.checkpoint import Checkpoint
 from depthprobe.models.decoding import Completion
 from depthprobe.models.tokenizer import Tokenizer
@@ -23,6 +23,8 @@ from depthprobe.questions.question import in_sampling_order
 from depthprobe.questions.sources import load_rows
 
 PARAMS = params.load(ROOT / "params.yaml")
+# One example puts the same text around the question as four, in less time.
+PROMPTING = AnswerSettings(instruction="", examples=PARAMS.answers.examples[-1:])
 ROWS = int(os.environ.get("DEPTHPROBE_TEST_ROWS", "150"))
 
 
@@ -38,14 +40,14 @@ def tokenizer_of(tmp_path_factory):
 
 
 def sample_of(tokenizer, question):
-    prompt = prompt_tokens(tokenizer, question.question, PARAMS.answers)
+    prompt = prompt_tokens(tokenizer, question.question, PROMPTING)
     answer = tokenizer.encode("A: opera")[len(tokenizer.encode("A:")) :]
     completion = Completion(answer, (-1.0,) * len(answer))
     return to_sample(tokenizer, Reply(question, prompt, completion, "opera", None, True))
 
 
 def edited_prompts(tokenizer, sample, donor):
-    editor = Editor(tokenizer, PARAMS.challenges, PARAMS.answers, PARAMS.activations, 0)
+    editor = Editor(tokenizer, PARAMS.challenges, PROMPTING, PARAMS.activations, 0)
     return {name: given.tokens for name, given in editor.inputs(sample, donor).items()}
 
 
@@ -73,7 +75,7 @@ def test_on_the_benchmarks_knockouts_stay_inside_and_edits_are_well_formed(
     tokenizer = tokenizer_of(family)
     rows = load_rows(dataset, PARAMS.datasets[dataset], Machine(data=data), None)
     samples = [sample_of(tokenizer, question) for question in in_sampling_order(rows)[:ROWS]]
-    opening = tokenizer.decode(prompt_tokens(tokenizer, "", PARAMS.answers)).removesuffix("\nA:")
+    opening = tokenizer.decode(prompt_tokens(tokenizer, "", PROMPTING)).removesuffix("\nA:")
     for sample, donor in zip(samples, [*samples[1:], samples[0]], strict=True):
         assert sample.exact_tokens
         assert {*sample.exact_tokens, *random_tokens(sample, 0)} <= set(sample.question_tokens)

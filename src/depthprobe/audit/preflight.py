@@ -5,7 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import psutil
 from huggingface_hub import constants
+from tqdm import tqdm
 
 from depthprobe.audit import doctor
 from depthprobe.audit.parity import check_parity
@@ -23,6 +25,7 @@ from depthprobe.safety.fluency import check_fluency
 from depthprobe.safety.prompts import load_prompts
 
 _PATHWAY_STAGES = ("answers", "activations", "challenges")
+_RECORD_BYTES, _BYTES_PER_TOKEN = 64, 5  # of stored prompts and responses
 
 
 def preflight(params: Params, jobs: list[Job]) -> None:
@@ -30,6 +33,7 @@ def preflight(params: Params, jobs: list[Job]) -> None:
     profile, machine = params.profile, params.profile.machine()
     survey = Survey(params, jobs)
     survey.raise_problems(f"profile {profile.name} cannot run here yet")
+    print(f"Bulk files: {tqdm.format_sizeof(survey.disk, 'B')} of disk.")
     if survey.precisions and not machine.ray:  # with a cluster, this machine runs no model
         _consult_doctor(machine, "portable" in survey.precisions)
     for key in _values(jobs, "model", *_PATHWAY_STAGES):
@@ -82,7 +86,6 @@ class Survey:
     def __init__(self, params: Params, jobs: list[Job]) -> None:
         self.problems: list[str] = []
         self.precisions: set[Precision] = set()  # of the models that will run
-        self.memory: dict[str, int] = {}  # each model's bytes
         self.disk = 0  # bytes of bulk files, at their peak
         self._params, self._jobs, self._machine = params, jobs, params.profile.machine()
         self._downloads: dict[str, int] = {}
@@ -133,8 +136,8 @@ class Survey:
                 plan = memory.plan(
                     checkpoint, precision, self._machine, device.type, free, new_tokens
                 )
-                self.memory[spec.name] = plan.needed_bytes
-                print(f"{spec.name}: {plan.needed_bytes / GIB:.1f} GiB of memory.")
+                libraries = psutil.Process().memory_info().rss if device.type == "cpu" else 0
+                print(f"{spec.name}: {(plan.needed_bytes + libraries) / GIB:.2f} GiB of memory.")
         return checkpoint
 
     def _add_bulk(self, key: str, checkpoint: Checkpoint) -> None:
@@ -149,6 +152,14 @@ class Survey:
                 self.disk += 2 * (stored + probes)
                 self._journal = max(self._journal, 3 * stored)
 
+    def _add_text(self, prompts: list[str]) -> None:
+        asked = sum(len(prompt) + _RECORD_BYTES for prompt in prompts)
+        self.disk += 2 * asked
+        for job in self._jobs:
+            if job.stage.name == "responses":
+                tokens = len(prompts) * job.arguments["decoding"].max_new_tokens
+                self.disk += 2 * (asked + tokens * _BYTES_PER_TOKEN)
+
     def _sweep(self) -> None:
         params, sweep = self._params, self._params.profile.safety
         for key in _values(self._jobs, "model", "responses"):
@@ -162,6 +173,7 @@ class Survey:
                 prompts = load_prompts(
                     sweep.prompts, params.prompt_sets[sweep.prompts], self._machine
                 )
+                self._add_text(prompts)
                 if calls := len(set(prompts)) * points:
                     print(f"The judge {sweep.judge} is asked for at most {calls} verdicts.")
         if points:
