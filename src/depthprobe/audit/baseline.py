@@ -49,7 +49,7 @@ def is_tracked() -> bool:
 
 def commit_that_made(profile: str) -> str:
     if not is_tracked() or git("rev-parse", "--is-shallow-repository").strip() == b"true":
-        return "a commit that this copy's history does not show"
+        return "an earlier commit"
     pieces = str(Folders.of(profile).pieces)
     found = git("log", "-1", "--format=%h", "--abbrev=7", "--", pieces).decode().strip()
     return f"commit {found}" if found else "a run that is not committed"
