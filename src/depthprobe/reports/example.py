@@ -1,17 +1,18 @@
 """The paper's worked example: real samples of a built-in set, whose questions may be printed."""
 
-import json
 import re
 
 import numpy as np
 
 from depthprobe.common import storage
+from depthprobe.common.machine import Machine
 from depthprobe.common.paths import Folders, Piece
+from depthprobe.common.settings import DatasetSpec
 from depthprobe.pathways.delta_p import Probabilities
 from depthprobe.pathways.exact_tokens import exact_question_tokens
 from depthprobe.pathways.records import Records
 from depthprobe.questions.question import Question
-from depthprobe.questions.sources import FACTS
+from depthprobe.questions.sources import load_rows
 
 _SET = "city_country"
 
@@ -32,7 +33,8 @@ def worked_example(folders: Folders) -> storage.Row | None:
     records = answers.joined(piece.probability_records)
     threshold = overview["settings"]["probes"]["threshold"]
     best = Probabilities.of(records, threshold).at(records["best_layer"])
-    questions = {question.id(): question for question in _questions()}
+    facts = load_rows(_SET, DatasetSpec(facts=_SET), Machine(), subset=None)
+    questions = {question.id(): question for question in facts}
     shown = answers["correct"] & best.predicted_right & np.isin(answers["id"], list(questions))
     found = {}
     for group in "QA":
@@ -46,11 +48,6 @@ def worked_example(folders: Folders) -> storage.Row | None:
                 "delta_p": round(float(best.delta_p(best.exact)[at]), 4),
             }
     return {"model": described[-1]["model"], **found} if len(found) == 2 else None
-
-
-def _questions() -> list[Question]:
-    lines = (FACTS / f"{_SET}.jsonl").read_text(encoding="utf-8").splitlines()
-    return [Question(**json.loads(line)) for line in lines]
 
 
 def _words(question: Question) -> list[storage.Row]:
