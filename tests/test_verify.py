@@ -3,6 +3,7 @@
 import contextlib
 import re
 import shutil
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -40,6 +41,12 @@ def clone(repository, monkeypatch):
     git("clean", "-dfx")
 
 
+@pytest.fixture
+def rebuilding_quick_alone(monkeypatch):
+    """The study's tables take minutes to rebuild, and the first test rebuilds them."""
+    monkeypatch.setattr(verify, "verify", partial(verify.verify, only_compared=["study"]))
+
+
 def move_a_value(clone, by):
     row = re.search(r"(?m)^(.*,20,Q,delta_p,\d+,)([^,]+)", (clone / TABLE).read_text())
     replace(TABLE, row[0], f"{row[1]}{float(row[2]) + by:.4f}")
@@ -64,7 +71,7 @@ def test_the_committed_results_pass_whatever_is_selected_or_styled(clone, monkey
     assert re.search(r"recomputed in this folder: +none", result.text)
 
 
-def test_each_difference_fails_by_name(clone):
+def test_each_difference_fails_by_name(clone, rebuilding_quick_alone):
     old = move_a_value(clone, 1)
     change_a_pixel("figures/quick/smollm2_probe_auc.png")
     (clone / "figures/quick/looped_harmfulness.png").unlink()
@@ -98,7 +105,9 @@ def force_the_lock():
     store.LOCK.write_text(text)
 
 
-def test_a_forged_number_fails_by_name_whatever_the_lock_says(clone, request):
+def test_a_forged_number_fails_by_name_whatever_the_lock_says(
+    clone, request, rebuilding_quick_alone
+):
     claims = Path("results/quick/claims.csv")
     claims.write_text(claims.read_text().replace("inconclusive", "holds", 12))
     replace(PIECE / "detection.csv", "probe,auc,200,0.", "probe,auc,200,1.")
