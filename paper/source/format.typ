@@ -3,11 +3,12 @@
 #let listed(items) = items.join(", ", last: " and ")
 #let count(n) = if n == 0 [none] else [#n]
 #let counted(n, noun) = [#n #noun#if n != 1 [s]]
-// "2 of 8 pairs", "all 8 pairs", "the one pair".
+// "2 of 8 pairs", "all 8 pairs", "neither pair", "the one pair".
 #let among(n, rows, noun: "pair") = {
   let total = rows.len()
   if total == 1 { if n == 1 [the one #noun] else [no #noun] } else if n == total [
-    #if n == 2 [both] else [all #n] #(noun)s] else [#count(n) of #total #(noun)s]
+    #if n == 2 [both] else [all #n] #(noun)s] else if n == 0 [
+    #if total == 2 [neither #noun] else [none of the #total #(noun)s]] else [#n of #total #(noun)s]
 }
 
 #let fixed(value, digits: 1, scale: 1) = if value == "" [–] else {

@@ -45,7 +45,8 @@
     against-controls(profile),
     [
       Each claim's pooled estimate, with its 95% interval and its verdict as in #see(profile, "verdicts"),
-      and the range of the placebos' estimates. Units are points of ΔP, of a percentage or of AUC;
+      and the range of the placebos' estimates. The intervals treat the benchmarks as a small sample, so
+      they are wide, and the verdicts also allow for the number of claims. Units are points of ΔP, of a percentage or of AUC;
       popularity is a base-10 logarithm. The last two columns give the percentage of simulated runs in
       which the claim holds, from the lowest world to the highest. They are no result about a real model.
     ],
