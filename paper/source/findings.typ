@@ -94,7 +94,8 @@
   let counts = standing(claims).pairs().filter(((_, names)) => names != ())
   [
     We judge #standing(claims).values().flatten().len() published claims, with #models-of(profile)
-    on #sets-of(profile)#if waiting(profile) > 0 [, the finished part of a larger run]. Of these,
+    on #sets-of(profile)#if waiting(profile) > 0 [, in #counted(overview(profile).pieces.len(), "pair")
+    (the finished part of a larger run)]. Of these,
     #listed(counts.map(((kind, names)) => wordings.at(kind)(names.len()))). #explained(claims)
     #answer(claims)
   ]
