@@ -12,6 +12,7 @@
 #let statements = given("claims")
 #let rules = given("rules")
 #let example = given("example")
+#let yes-or-no = given("yes_or_no")
 // The settings on which those profiles disagree, with each one's value.
 #let differing = (given("differing").pairs()
   .map(((key, values)) => (key, named(values)))

@@ -57,6 +57,12 @@
   mostly(judged(claims, name)) and not mostly(judged(claims, name + "_within_verdict"))
 )
 
+// The pairs with an untouched subgroup and with yes-or-no answers, and what is known of those answers.
+#let spared(profile, claims) = yes-or-no.at(profile).filter(pair => {
+  held(of(judged(claims, "untouched_share"), pair)) > 0
+})
+#let vanishes(pair) = pair.share_without != none and pair.share_without.value == 0
+
 // The answer to the title, as a sentence.
 #let answer(claims) = {
   let rows = judged(claims, "untouched_share")
@@ -70,6 +76,14 @@
     #if where(rows, verdict: "fails") == () [though we cannot rule one out.] else [
       and one of #percent(rules.smallest_group) or more is ruled
       out#if rows.len() > 1 [ in #with-verdict(rows, "fails")].]
+  ]
+}
+
+#let traced(profile, claims) = {
+  let (pairs, found) = (spared(profile, claims).filter(vanishes), held(judged(claims, "untouched_share")))
+  if found > 0 and pairs.len() == found [
+    In a check that we added afterwards, that subgroup is no longer found once
+    #listed(distinct(pairs, "label"))'s yes-or-no answers are left out.
   ]
 }
 
@@ -97,7 +111,7 @@
     on #sets-of(profile)#if waiting(profile) > 0 [, in #counted(overview(profile).pieces.len(), "pair")
     (the finished part of a larger run)]. Of these,
     #listed(counts.map(((kind, names)) => wordings.at(kind)(names.len()))). #explained(claims)
-    #answer(claims)
+    #answer(claims) #traced(profile, claims)
   ]
 }
 
@@ -232,19 +246,51 @@
   ]
 }
 
-#let separation(claims) = {
+#let separation(claims, pieces) = {
   let rows = judged(claims, "untouched_share")
   let estimated = rows.filter(row => row.value != "")
+  let found = estimated.filter(row => held((row,)) > 0)
+  let others = estimated.filter(row => row not in found)
+  let share(row) = [#fixed(row.value, digits: 0, scale: 100)% for #row.model on #first(of(pieces, row)).label (95%
+    interval #span(numbers((row,), "low") + numbers((row,), "high"), scale: 100))]
   answer(claims)
-  if estimated != () [
-    The estimated share is #span(values(rows), scale: 100)%, and its 95% interval ends at
-    #span(numbers(rows, "high"), scale: 100)%.
+  if found != () [ The estimated share is #listed(found.map(share)).]
+  if others != () [
+    #if found == () [The estimated share] else [Elsewhere it] is #span(values(others), scale: 100)%, and
+    its 95% interval ends at #span(numbers(others, "high"), scale: 100)%.
+    #if found != () [A share of #percent(rules.smallest_group) or more is ruled out in #with-verdict(rows, "fails").]
   ]
   if estimated.len() < rows.len() [
     In #among(rows.len() - estimated.len(), rows) there is no estimate, because the knockout moves too
     little or the fitted groups overlap, as they do when one mechanism is weak for many samples.
   ]
   if held(rows) > 0 [An untouched subgroup is what a second pathway predicts, though it is not yet a mechanism.]
+}
+
+#let subgroup(profile, claims) = {
+  let pairs = spared(profile, claims)
+  let without(pair) = if pair.share_without == none [there is no estimate] else {
+    let share = pair.share_without
+    [the estimate is #fixed(share.value, digits: 0, scale: 100)% (#span((share.low, share.high), scale: 100))]
+  }
+  let described(pair) = [
+    #pair.model answers yes or no in #pair.answers samples of #pair.label. Their median change of logit
+    is #fixed(pair.median_move), against #fixed(pair.others_median_move) for the other answers that the
+    probe called right, and without them #without(pair).
+  ]
+  let total(field) = pairs.map(pair => pair.at(field)).sum()
+  if pairs != () [
+    We singled out the yes-or-no answers after seeing the result, so what follows changes no verdict.
+    #pairs.map(described).join()
+    #if pairs.all(vanishes) [
+      Of these #total("answers") answers #total("right") are right, and the probe calls
+      #total("called_right") right. A guess between two options often succeeds where other answers rarely
+      do, so the answer's form alone predicts its label. That is a cue that needs no question, and it
+      shows that the test can find one in a real model, but it need not be knowledge of what is true.
+      The estimated share can exceed theirs, since the fit assumes the same share among the samples that
+      would hardly move either way.
+    ]
+  ]
 }
 
 #let saliency(claims) = {
@@ -318,7 +364,7 @@
     #if dissolves(claims, "q_more_accurate") [
       The gap in accuracy between the groups is no longer established once the probe's verdict is held fixed.
     ]
-    #answer(claims)
+    #answer(claims) #traced(profile, claims)
     #if waiting(profile) > 0 [This rests on the finished part of the run.]
     #parbreak()
   ]

@@ -59,7 +59,17 @@
   ])
 
   section[Are there two pathways?]
-  says.separation(claims)
+  says.separation(claims, pieces)
+  if drawn("moves") != () [
+
+    #see(profile, "moves") shows the samples behind these estimates. #says.subgroup(profile, claims)
+    #figure-of("moves", [
+      How far the exact knockout moves the probe's logit, against the logit before it. Each point is a
+      sample, read at its pair's most common best layer. One mechanism gives one sloping cloud: the more
+      evidence there is, the more the knockout removes. A second pathway adds a group that stays on the
+      dotted line.
+    ])
+  ]
   if drawn("saliency") != () [
 
     #see(profile, "saliency") shows the other evidence that could separate the two accounts.

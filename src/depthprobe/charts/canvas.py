@@ -137,6 +137,7 @@ class Canvas:
         columns: int,
         place: str = "lower",
         title: str | None = None,
+        marker_scale: float = 1.0,
     ) -> None:
         self._body.legend(
             entries.values(),
@@ -145,6 +146,7 @@ class Canvas:
             ncols=columns,
             title=title,
             title_fontproperties={"weight": "bold"},
+            markerscale=marker_scale,
             handlelength=2.6,
             handletextpad=0.3,
             columnspacing=1.0,

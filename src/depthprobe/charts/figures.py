@@ -6,11 +6,13 @@ from pathlib import Path
 from depthprobe.charts.canvas import Canvas, house_style, read_frame, select, warn_of_missing_glyphs
 from depthprobe.charts.controls import draw_controls, draw_detection
 from depthprobe.charts.layers import LAYER_CHARTS, draw_layers
+from depthprobe.charts.moves import draw_moves
 from depthprobe.charts.published.drawing import draw_published
 from depthprobe.charts.representations import draw_representations
 from depthprobe.charts.robustness import draw_robustness
 from depthprobe.charts.saliency import draw_saliency
 from depthprobe.charts.steps import STEP_CHARTS, draw_steps
+from depthprobe.claims.moves import read_moves
 from depthprobe.common import storage
 from depthprobe.common.paths import PUBLISHED_FIGURES, Folders, Project, profiles_run
 from depthprobe.common.settings import ChartSettings
@@ -21,14 +23,11 @@ def write_figures(
     project: Project, settings: ChartSettings, overridden: dict[str, ChartSettings]
 ) -> None:
     """Leaves the charts of the profiles that have been run, the published ones, and no other."""
-    figures = project.figures
-    drawn = [
-        file
-        for name in profiles_run(project.results)
-        for file in draw_profile(
-            project.results / name, figures / name, overridden.get(name, settings)
-        )
-    ]
+    figures, drawn = project.figures, []
+    for name in profiles_run(project.results):
+        own = overridden.get(name, settings)
+        drawn += draw_profile(project.results / name, figures / name, own)
+        drawn += _save(_of_records(Folders.of(name, project.root), own), figures / name, own)
     published = draw_published(project.published, project.results, settings)
     drawn += _save(published, figures / PUBLISHED_FIGURES, settings)
     figures.mkdir(exist_ok=True)
@@ -110,6 +109,12 @@ def _extras(
             for metric in ("delta_p", "answer_accuracy"):
                 chart = draw_layers(metric, table, own, settings, f"Variant {name}. ")
                 yield f"{family}_{metric}.{name}", chart
+
+
+def _of_records(folders: Folders, settings: ChartSettings) -> Iterator[tuple[str, Canvas]]:
+    pairs = list(read_moves(folders))
+    for family, own in _by_family([moves.described for moves in pairs]).items():
+        yield f"{family}_moves", draw_moves([m for m in pairs if m.described in own], settings)
 
 
 def _among(pieces: list[storage.Row], places: set[tuple[str, str]]) -> list[storage.Row]:

@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 from depthprobe.claims.catalogue import STATEMENTS
+from depthprobe.claims.moves import read_moves, yes_or_no_summary
 from depthprobe.claims.verdicts import FALSE_DISCOVERY_RATE
 from depthprobe.common import storage
 from depthprobe.common.errors import DepthprobeError
@@ -45,6 +46,10 @@ def typeset(root: Path) -> bytes:
         "detectors": {each.name: each.short_label or each.label for each in DETECTORS},
         "differing": differing(settings),
         "example": worked_example(Folders.of("quick", root)) if "quick" in profiles else None,
+        "yes_or_no": {
+            p: list(filter(None, map(yes_or_no_summary, read_moves(Folders.of(p, root)))))
+            for p in profiles
+        },
         "rules": {
             "false_discovery_rate": FALSE_DISCOVERY_RATE,
             "smallest_group": SMALLEST_GROUP,
