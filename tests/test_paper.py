@@ -83,6 +83,19 @@ def test_only_evidence_against_a_claim_is_printed_as_such(scratch, verdict, head
     assert re.findall(headings, text_with_verdicts(scratch, lambda _: verdict)) == [heading]
 
 
+def test_a_subgroup_is_traced_to_yes_or_no_answers_only_where_they_explain_it(scratch):
+    def traced(*places):
+        rows = [
+            row | {"verdict": "holds" if (row["model"], row["dataset"]) in places else "fails"}
+            for row in CLAIMS
+        ]
+        storage.write_table(scratch / "results/study/claims.csv", COLUMNS, rows)
+        return text(scratch).count("yes-or-no answers are left out")
+
+    hotpotqa, popqa = (("SmolLM2-1.7B-Instruct", name) for name in ("hotpotqa", "popqa"))
+    assert (traced(hotpotqa), traced(hotpotqa, popqa), traced()) == (2, 0, 0)
+
+
 def test_the_abstract_says_what_was_not_run_and_whether_the_run_is_finished(scratch):
     path = scratch / "results/study/overview.json"
     overview = storage.read_json(path)
@@ -162,25 +175,31 @@ def test_the_readme_gives_the_studys_numbers():
     overview = storage.read_json(ROOT / "results/study/overview.json")
     pooled = {row["claim"]: row for row in CLAIMS if row["model"] == "all"}
 
-    def estimate(claim, scale=1):
-        return [round(scale * float(pooled[claim][end])) for end in ("value", "low", "high")]
+    def estimate(claim):
+        return [round(float(pooled[claim][end])) for end in ("value", "low", "high")]
 
-    abstract = text(ROOT).split("1 Introduction")[0]
-
-    def counted(pattern):
-        return re.search(pattern, abstract)[1]
-
+    paper = text(ROOT)
+    replicated, judged = re.search(r"(\d+) of the (\d+) published claims that we", paper).groups()
+    assert "Every one that replicates also holds in a simulated model" in paper
+    assert "no longer found once HotpotQA\u2019s yes-or-no answers are left out" in paper
+    shares = [r for r in CLAIMS if r["claim"] == "untouched_share" and r["model"] != "all"]
+    found = [row["dataset"] for row in shares if row["verdict"] == "holds"]
+    assert set(found) == {"hotpotqa"}
+    varied = storage.read_table(ROOT / "results/study/robustness.csv")
+    repeats = [
+        row["verdict"]
+        for row in varied
+        if row["claim"] == "q_more_accurate_within_verdict"
+        and row["model"] != "all"
+        and row["variant"] != "default"
+    ]
     for expected in [
         f"{len(overview['pieces'])} of its {overview['pieces_planned']} pairs",
-        f"{sum(piece['samples'] for piece in overview['pieces'])} PopQA answers",
-        f"are {estimate('q_more_accurate')[0]} points more accurate",
-        "only {} points ({} to {})".format(*estimate("q_more_accurate_within_verdict")),
-        "share at {}% ({} to {})".format(*estimate("untouched_share", 100)),
-        "Of the {} published claims".format(counted(r"We judge (\d+)")),
-        "{} hold, and each".format(counted(r"(\d+) hold wherever")),
-        "matches {} more".format(counted(r"a placebo matches (\d+)")),
+        f"{sum(piece['samples'] for piece in overview['pieces']):,} answers",
+        "are {} points ({} to {}) more accurate".format(*estimate("q_more_accurate")),
+        "falls to {} ({} to {})".format(*estimate("q_more_accurate_within_verdict")),
+        f"in {repeats.count('holds')} of {len(repeats)} repeats",
+        f"subgroup in {len(found)} of {len(overview['pieces'])} pairs, on HotpotQA",
+        f"Of {judged} published claims, {replicated} replicate",
     ]:
         assert expected in said
-    varied = storage.read_table(ROOT / "results/study/robustness.csv")
-    kept = [r for r in varied if r["claim"] == "q_more_accurate_within_verdict"]
-    assert [r["verdict"] for r in kept if r["model"] == "all"].count("holds") == 1
