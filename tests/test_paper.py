@@ -83,6 +83,19 @@ def test_only_evidence_against_a_claim_is_printed_as_such(scratch, verdict, head
     assert re.findall(headings, text_with_verdicts(scratch, lambda _: verdict)) == [heading]
 
 
+@pytest.mark.parametrize(("left", "closes"), [(0.9, False), (0.1, True), (-0.9, True)])
+def test_a_gap_that_only_loses_its_verdict_is_not_said_to_close(scratch, left, closes):
+    within = {"value": left, "verdict": "inconclusive"}
+    rows = [
+        row | (within if "within" in row["claim"] else {"value": 1, "verdict": "holds"})
+        for row in CLAIMS
+    ]
+    storage.write_table(scratch / "results/study/claims.csv", COLUMNS, rows)
+    read = text(scratch)
+    assert (DOUBT in read) == closes
+    assert ("the verdict need not explain it" in read) != closes
+
+
 def test_a_subgroup_is_traced_to_yes_or_no_answers_only_where_they_explain_it(scratch):
     def traced(*places):
         rows = [

@@ -56,6 +56,12 @@
 #let dissolves(claims, name) = (
   mostly(judged(claims, name)) and not mostly(judged(claims, name + "_within_verdict"))
 )
+// A gap can cease to hold because its interval widens, which is no sign that it has closed.
+#let keeps-its-size(claims, name) = {
+  let both = (name, name + "_within_verdict").map(claim => pooled(claims, claim))
+  let sizes = values(both.filter(row => row != none))
+  sizes.len() == 2 and sizes.first() != 0 and sizes.last() / sizes.first() > 0.5
+}
 
 // The pairs with an untouched subgroup and with yes-or-no answers, and what is known of those answers.
 #let spared(profile, claims) = yes-or-no.at(profile).filter(pair => {
@@ -209,7 +215,7 @@
     lead in accuracy is #span(values(raw-gap)) points, and #shown(raw-gap). Among samples with
     the same first verdict it is #span(values(within)) points, and #shown(within).
   ]
-  if dissolves(claims, "q_more_accurate") [
+  if dissolves(claims, "q_more_accurate") and not keeps-its-size(claims, "q_more_accurate") [
     So the Answer Accuracy chart cannot by itself show two pathways: it mostly repeats the probe's own
     verdict. A real gap is not excluded, since the intervals within the verdict reach
     #fixed(calc.max(0, ..numbers(within, "high")), digits: 0) points.
@@ -218,6 +224,10 @@
   for (name, noun) in others.filter(((name, _)) => judged(claims, name) != ()) [
     The gap in #noun #shown(judged(claims, name)) as published, and
     #shown(judged(claims, name + "_within_verdict")) within the verdict.
+    #if dissolves(claims, name) and keeps-its-size(claims, name) [
+      Its pooled estimate keeps over half of its size, though, so the verdict need not explain it: the
+      comparison may only have too few samples.
+    ]
   ]
 }
 
@@ -283,9 +293,9 @@
     We singled out the yes-or-no answers after seeing the result, so what follows changes no verdict.
     #pairs.map(described).join()
     #if pairs.all(vanishes) [
-      Of these #total("answers") answers #total("right") are right, and the probe calls
-      #total("called_right") right. A guess between two options often succeeds where other answers rarely
-      do, so the answer's form alone predicts its label. That is a cue that needs no question, and it
+      Half of all our samples are right by design, but #total("right") of these #total("answers") are, and
+      the probe calls #total("called_right") right. A guess between two options often succeeds where other
+      answers rarely do, so the answer's form alone predicts its label. That is a cue that needs no question, and it
       shows that the test can find one in a real model, but it need not be knowledge of what is true.
       The estimated share can exceed theirs, since the fit assumes the same share among the samples that
       would hardly move either way.
