@@ -4,6 +4,7 @@ import io
 import json
 import logging
 import math
+import re
 import sys
 import textwrap
 import warnings
@@ -174,7 +175,14 @@ class Canvas:
             file = io.BytesIO()
             self.figure.savefig(file, format=suffix, dpi=self.settings.dpi, metadata=own)
             files[suffix] = file.getvalue()
-        return files
+        return files | {"svg": _number_clip_paths(files["svg"])}
+
+
+def _number_clip_paths(svg: bytes) -> bytes:
+    """Matplotlib names each by a hash of its corners, whose last bits vary with the processor."""
+    for number, name in enumerate(re.findall(rb'<clipPath id="(\w+)"', svg)):
+        svg = svg.replace(name, b"clip%d" % number)
+    return svg
 
 
 def _write_table(foot: Any, table: Sequence[Sequence[str]], row_height: float) -> None:
