@@ -1,5 +1,7 @@
 """Each sample's move under the knockout against its clean logit: a panel for each pair."""
 
+from typing import Any
+
 from matplotlib.artist import Artist
 
 from depthprobe.charts.canvas import BASELINE, Canvas, short
@@ -7,6 +9,7 @@ from depthprobe.claims.moves import Moves
 from depthprobe.common.settings import ChartSettings
 
 _MOST_COLUMNS = 4
+_POINTS: dict[str, Any] = {"ms": 2, "mew": 0, "alpha": 0.7, "linestyle": ""}
 
 
 def draw_moves(pairs: list[Moves], settings: ChartSettings) -> Canvas:
@@ -29,7 +32,7 @@ def draw_moves(pairs: list[Moves], settings: ChartSettings) -> Canvas:
         }
         for series, (label, members) in enumerate(kinds.items()):
             if members.any():
-                look = canvas.look(series) | {"ms": 2, "mew": 0, "alpha": 0.7, "linestyle": ""}
+                look = canvas.look(series) | _POINTS
                 [entries[label]] = panel.plot(moves.clean[members], moves.change[members], **look)
         panel.axhline(0, **BASELINE)
         names = (short(moves.described[key], 88 // columns) for key in ("model", "label"))
