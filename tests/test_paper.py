@@ -109,6 +109,16 @@ def test_a_subgroup_is_traced_to_yes_or_no_answers_only_where_they_explain_it(sc
     assert (traced(hotpotqa), traced(hotpotqa, popqa), traced()) == (2, 0, 0)
 
 
+@pytest.mark.parametrize(("verdict", "fragile"), [("holds", False), ("inconclusive", True)])
+def test_a_subgroup_that_variants_do_not_find_is_called_fragile(scratch, verdict, fragile):
+    path = scratch / "results/study/robustness.csv"
+    rows = [row | {"verdict": verdict} for row in storage.read_table(path)]
+    storage.write_table(path, list(rows[0]), rows)
+    read = text(scratch)
+    assert ("The subgroup is fragile" in read.split("1 Introduction")[0]) == fragile
+    assert ("another random seed alone gives" in read) == fragile
+
+
 def test_the_abstract_says_what_was_not_run_and_whether_the_run_is_finished(scratch):
     path = scratch / "results/study/overview.json"
     overview = storage.read_json(path)
@@ -199,6 +209,7 @@ def test_the_readme_gives_the_studys_numbers():
     found = [row["dataset"] for row in shares if row["verdict"] == "holds"]
     assert set(found) == {"hotpotqa"}
     varied = storage.read_table(ROOT / "results/study/robustness.csv")
+    retried = re.search(r"fragile: it appears in (\d+ of \d+) reruns", paper)[1]
     repeats = [
         row["verdict"]
         for row in varied
@@ -207,7 +218,7 @@ def test_the_readme_gives_the_studys_numbers():
         and row["variant"] != "default"
     ]
     for expected in [
-        f"{len(overview['pieces'])} of its {overview['pieces_planned']} pairs",
+        f"in {retried} variants",
         f"{sum(piece['samples'] for piece in overview['pieces']):,} answers",
         "are {} points ({} to {}) more accurate".format(*estimate("q_more_accurate")),
         "falls to {} ({} to {})".format(*estimate("q_more_accurate_within_verdict")),

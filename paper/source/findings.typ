@@ -67,6 +67,12 @@
 #let spared(profile, claims) = yes-or-no.at(profile).filter(pair => {
   held(of(judged(claims, "untouched_share"), pair)) > 0
 })
+// The untouched share under each variant, in the pairs where our own choices find a subgroup.
+#let retried(profile, claims) = if "robustness" not in charts.at(profile) { () } else {
+  run(rows(profile, "robustness"), "untouched_share").filter(row => {
+    row.variant != "default" and held(of(judged(claims, "untouched_share"), row)) > 0
+  })
+}
 #let vanishes(pair) = pair.share_without != none and pair.share_without.value == 0
 
 // The answer to the title, as a sentence.
@@ -90,6 +96,10 @@
   if found > 0 and pairs.len() == found [
     In a check that we added afterwards, that subgroup is no longer found once
     #listed(distinct(pairs, "label"))'s yes-or-no answers are left out.
+  ]
+  let repeats = retried(profile, claims)
+  if repeats != () and not mostly(repeats) [
+    The subgroup is fragile: it appears in #among(held(repeats), repeats, noun: "rerun") with other settings.
   ]
 }
 
@@ -294,13 +304,24 @@
     #pairs.map(described).join()
     #if pairs.all(vanishes) [
       Half of all our samples are right by design, but #total("right") of these #total("answers") are, and
-      the probe calls #total("called_right") right. A guess between two options often succeeds where other
+      the probe calls #total("called_right") of them right. A guess between two options often succeeds where other
       answers rarely do, so the answer's form alone predicts its label. That is a cue that needs no question, and it
       shows that the test can find one in a real model, but it need not be knowledge of what is true.
       The estimated share can exceed theirs, since the fit assumes the same share among the samples that
       would hardly move either way.
     ]
   ]
+  for row in where(retried(profile, claims), variant: "another_seed").filter(row => row.value != "") {
+    if held((row,)) == 0 [
+
+      This estimate is less certain than its interval says. For #row.model on
+      #first(of(overview(profile).pieces, row)).label, another random seed alone gives
+      #fixed(row.value, digits: 0, scale: 100)% (#span((float(row.low), float(row.high)), scale: 100)).
+      #if of(pairs.filter(vanishes), row) != () [
+        So the subgroup's loss without the yes-or-no answers suggests its cause, but does not establish it.
+      ]
+    ]
+  }
 }
 
 #let saliency(claims) = {
@@ -347,7 +368,7 @@
   [
     #if kept != () [
       Where a claim holds under our own choices, it still holds in #among(held(kept), kept, noun: "repeat"),
-      and #if reversed == () [is reversed in none] else [is reversed in #reversed.len(), under #spelt(reversed)].
+      and #if reversed == () [fails in none] else [fails in #reversed.len(), under #spelt(reversed)].
     ]
     #if others != () [Where it does not, it comes to hold in #among(held(others), others, noun: "repeat").]
     #if revived != () [

@@ -103,8 +103,8 @@ are model-written. HotpotQA's yes-or-no questions are kept, so some of its right
 *Inference.* The untouched share finds a subgroup that the knockout spares. It would miss a second
 pathway that the knockout also weakens, and it learns little from samples that one mechanism would hardly
 move either. Its power was measured on simulated worlds that we built
-to its form. The claims' intervals allow for the probes' fits, but the charts' bands take the probes
-as fixed. Saliency has no placebo.
+to its form. The gaps' intervals allow for the probes' fits, but the untouched share's interval and the
+charts' bands take the probes as fixed. Saliency has no placebo.
 
 = Conclusion
 
