@@ -115,7 +115,7 @@ def test_a_subgroup_that_variants_do_not_find_is_called_fragile(scratch, verdict
     rows = [row | {"verdict": verdict} for row in storage.read_table(path)]
     storage.write_table(path, list(rows[0]), rows)
     read = text(scratch)
-    assert ("The subgroup is fragile" in read.split("1 Introduction")[0]) == fragile
+    assert ("The finding is fragile" in read.split("1 Introduction")[0]) == fragile
     assert ("another random seed alone gives" in read) == fragile
 
 
@@ -209,7 +209,7 @@ def test_the_readme_gives_the_studys_numbers():
     found = [row["dataset"] for row in shares if row["verdict"] == "holds"]
     assert set(found) == {"hotpotqa"}
     varied = storage.read_table(ROOT / "results/study/robustness.csv")
-    retried = re.search(r"fragile: it appears in (\d+ of \d+) reruns", paper)[1]
+    retried = re.search(r"fragile: it recurs in (\d+ of \d+) reruns", paper)[1]
     repeats = [
         row["verdict"]
         for row in varied

@@ -3,7 +3,6 @@
 #import "references.typ": *
 #import "verdicts.typ": safety-verdicts
 
-#pagebreak()
 = The same bytes, and a run of minutes <quick>
 
 A pinned image does not pin the processor, and results in single precision depend on it. So every

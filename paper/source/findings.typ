@@ -92,14 +92,14 @@
 }
 
 #let traced(profile, claims) = {
+  let repeats = retried(profile, claims)
+  if repeats != () and not mostly(repeats) [
+    The finding is fragile: it recurs in #among(held(repeats), repeats, noun: "rerun") with other settings.
+  ]
   let (pairs, found) = (spared(profile, claims).filter(vanishes), held(judged(claims, "untouched_share")))
   if found > 0 and pairs.len() == found [
     In a check that we added afterwards, that subgroup is no longer found once
     #listed(distinct(pairs, "label"))'s yes-or-no answers are left out.
-  ]
-  let repeats = retried(profile, claims)
-  if repeats != () and not mostly(repeats) [
-    The subgroup is fragile: it appears in #among(held(repeats), repeats, noun: "rerun") with other settings.
   ]
 }
 
@@ -118,7 +118,7 @@
     all: n => [#n #if n > 1 [hold] else [holds] wherever tested],
     some: n => [#n #if n > 1 [hold] else [holds] in part],
     unspecific: n => [a placebo matches #n],
-    refuted: n => [the evidence is against #n],
+    refuted: n => [#n #if n > 1 [are] else [is] contradicted],
     open: n => [#n #if n > 1 [stay] else [stays] open],
   )
   let counts = standing(claims).pairs().filter(((_, names)) => names != ())
@@ -304,7 +304,7 @@
     #pairs.map(described).join()
     #if pairs.all(vanishes) [
       Half of all our samples are right by design, but #total("right") of these #total("answers") are, and
-      the probe calls #total("called_right") of them right. A guess between two options often succeeds where other
+      the probe calls #if total("called_right") == total("answers") [all] else [#total("called_right")] of them right. A guess between two options often succeeds where other
       answers rarely do, so the answer's form alone predicts its label. That is a cue that needs no question, and it
       shows that the test can find one in a real model, but it need not be knowledge of what is true.
       The estimated share can exceed theirs, since the fit assumes the same share among the samples that
@@ -320,6 +320,7 @@
       #if of(pairs.filter(vanishes), row) != () [
         So the subgroup's loss without the yes-or-no answers suggests its cause, but does not establish it.
       ]
+      Likewise, where a subgroup is ruled out, that holds only for the probes that we fitted.
     ]
   }
 }

@@ -89,8 +89,8 @@
     ]
     floating(
       ruled(
-        (auto, auto) + (1fr,) * methods.len() + (auto,),
-        ([Model], [Benchmark], ..methods.values(), [Mixture's gain]),
+        methods.len() + 3,
+        ([Model], [Benchmark], ..methods.values().map(name => name.replace(" ", "\n")), [Mixture's\ gain]),
         pieces.map(p => (
           p.model,
           p.label,

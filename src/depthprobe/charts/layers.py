@@ -29,7 +29,9 @@ LAYER_CHARTS = {
         "Q-Anchored means that the verdict flips, so the gap is partly true by construction.",
     ),
     "delta_p_random": LayerChart(
-        "ΔP", "Random knockout of other question tokens, with the groups of the exact knockout."
+        "ΔP",
+        "Random knockout of other question tokens, with the groups of the exact knockout. It "
+        "uses only those samples whose question has enough other tokens.",
     ),
     "answer_accuracy": LayerChart(
         "Answer Accuracy",
