@@ -81,7 +81,7 @@ published charts.
 
 The gap in ΔP between the groups is true by construction, so the case for two pathways rests on
 further experiments, which we repeat at each sample's best layer. A _random knockout_ hides as many
-other tokens of the question; we add a _matched_ one that hides as many content words. _Patching_
+other tokens of the question, or all if there are fewer; we add a _matched_ one that hides as many content words. _Patching_
 swaps in another question's exact tokens, and _removal_ leaves the question out. A second prompt lets
 the model say “I don't know”. PopQA records how popular each subject is. A classifier predicts the
 group from the clean activations, and _Mixture-of-Probes_ uses it to weight one expert probe for each

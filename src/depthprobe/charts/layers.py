@@ -31,7 +31,7 @@ LAYER_CHARTS = {
     "delta_p_random": LayerChart(
         "ΔP",
         "Random knockout of other question tokens, with the groups of the exact knockout. It "
-        "uses only those samples whose question has enough other tokens.",
+        "hides as many as there are exact ones, or all of them if there are fewer.",
     ),
     "answer_accuracy": LayerChart(
         "Answer Accuracy",
