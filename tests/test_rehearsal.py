@@ -219,7 +219,7 @@ def test_one_family_runs_alone_and_the_rest_joins_it(world):
 def test_every_chart_is_made_and_names_its_real_model(world):
     charts = {file.stem for file in (world.checkout / "figures/paper").glob("*.png")}
     kinds = ["delta_p", "delta_p_random", "answer_accuracy", "probe_auc", "controls", "detection"]
-    kinds += ["abstention", "saliency"]
+    kinds += ["abstention", "saliency", "moves"]
     expected = {f"{family}_{kind}" for family in ("mistral", "llama") for kind in kinds}
     assert charts == expected | {
         "robustness",
