@@ -208,6 +208,7 @@ def test_the_readme_gives_the_studys_numbers():
     shares = [r for r in CLAIMS if r["claim"] == "untouched_share" and r["model"] != "all"]
     found = [row["dataset"] for row in shares if row["verdict"] == "holds"]
     assert set(found) == {"hotpotqa"}
+    assert len(overview["pieces"]) == overview["pieces_planned"]
     varied = storage.read_table(ROOT / "results/study/robustness.csv")
     retried = re.search(r"fragile: it recurs in (\d+ of \d+) reruns", paper)[1]
     repeats = [
@@ -218,6 +219,7 @@ def test_the_readme_gives_the_studys_numbers():
         and row["variant"] != "default"
     ]
     for expected in [
+        f"which gives {overview['pieces_planned']} pairs",
         f"in {retried} variants",
         f"{sum(piece['samples'] for piece in overview['pieces']):,} answers",
         "are {} points ({} to {}) more accurate".format(*estimate("q_more_accurate")),
