@@ -6,22 +6,23 @@ VENV ?= .venv
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 export DVC_NO_ANALYTICS := 1
 
-.PHONY: reproduce update dvc-files figures test lint bench install
+.PHONY: reproduce update figures test test-slow lint bench install
 
+# `dvc repro`, between a check of what it needs and a verdict on the bytes.
 reproduce: install
 	"$(VENV)/bin/depthprobe" reproduce $(PROFILE) $(ONLY)
 
 update: install
-	"$(VENV)/bin/depthprobe" update
-
-dvc-files: install
-	"$(VENV)/bin/python" -m depthprobe.pipeline.dvc_files
+	"$(VENV)/bin/depthprobe" update $(PROFILE)
 
 figures: install
 	"$(VENV)/bin/depthprobe" figures
 
 test: install
-	"$(VENV)/bin/pytest" --numprocesses 2 --dist loadfile
+	"$(VENV)/bin/pytest" --numprocesses 2 --dist loadfile -m "not slow"
+
+test-slow: install
+	"$(VENV)/bin/pytest" --numprocesses 2 --dist loadfile -m slow
 
 lint: install
 	"$(VENV)/bin/ruff" check .

@@ -1,481 +1,196 @@
-# Written from src/depthprobe/pipeline/stages.py by `make dvc-files`.
-params:
-  - params.yaml
+# `quick` from questions to records, as pipelines/ has it for each other profile. Then every
+# profile's tables and figures, and the paper. docs/pipeline.md explains it.
+vars: [pipelines/analysed.yaml]
+params: [params.yaml]
+plots: [figures]
 stages:
-  identity:
-    cmd: python -m depthprobe.pipeline identity
+  plan:
+    cmd: python -m depthprobe.pipeline plan quick
     always_changed: true
     outs:
-      - build/identity:
-          cache: false
-          persist: true
+      # Git keeps these. Without `persist`, DVC would delete one before a stage that may not finish.
+      - results/quick/plan.json: &in_git {cache: false, persist: true}
+      - pipelines/plan.json: *in_git
+
   questions:
-    matrix:
-      profile:
-        - ${profile.name}
-      dataset: ${profile.datasets}
-    cmd: python -m depthprobe.pipeline questions --profile ${item.profile} --dataset ${item.dataset}
-    deps:
-      - build/identity/code/questions
-      - build/identity/profiles/${item.profile}/datasets.${item.dataset}
-      - build/identity/profiles/${item.profile}/profile.subsets.${item.dataset}
-      - build/identity/sources/questions@${item.profile}-${item.dataset}
+    matrix: {dataset: "${profiles.quick.datasets}"}
+    cmd: python -m depthprobe.pipeline questions@${key} quick
+    params: [{results/quick/plan.json: ["stages.questions@${key}"]}]
     outs:
-      - artifacts/${item.profile}/questions/${item.dataset}.jsonl
-      - results/${item.profile}/pieces/questions/${item.dataset}.json:
-          cache: false
-          persist: true
+      - artifacts/quick/questions/${item.dataset}.jsonl
+      - results/quick/records/questions/${item.dataset}.json: *in_git
+
   answers:
-    matrix:
-      profile:
-        - ${profile.name}
-      model: ${profile.models}
-      dataset: ${profile.datasets}
-    cmd: python -m depthprobe.pipeline answers --profile ${item.profile} --model ${item.model} --dataset ${item.dataset}
+    matrix: {model: "${profiles.quick.models}", dataset: "${profiles.quick.datasets}"}
+    cmd: python -m depthprobe.pipeline answers@${key} quick
+    params: [{results/quick/plan.json: ["stages.answers@${key}"]}]
     deps:
-      - artifacts/${item.profile}/questions/${item.dataset}.jsonl
-      - build/identity/code/answers
-      - build/identity/profiles/${item.profile}/models.${item.model}
-      - build/identity/profiles/${item.profile}/precision
-      - build/identity/profiles/${item.profile}/answers
-      - build/identity/profiles/${item.profile}/profile.samples.${item.model}
+      - artifacts/quick/questions/${item.dataset}.jsonl
+      - results/quick/records/questions/${item.dataset}.json
     outs:
-      - artifacts/${item.profile}/pathways/${item.model}/${item.dataset}/samples.jsonl
-      - artifacts/${item.profile}/pathways/${item.model}/${item.dataset}/replies.jsonl
-      - results/${item.profile}/pieces/pathways/${item.model}/${item.dataset}/counts.json:
-          cache: false
-          persist: true
-      - results/${item.profile}/pieces/pathways/${item.model}/${item.dataset}/close_calls/answers.jsonl:
-          cache: false
-          persist: true
+      - artifacts/quick/pathways/${item.model}/${item.dataset}/samples.jsonl
+      - artifacts/quick/pathways/${item.model}/${item.dataset}/replies.jsonl
+      - results/quick/records/pathways/${item.model}/${item.dataset}/answers.parquet: *in_git
+      - results/quick/records/pathways/${item.model}/${item.dataset}/samples.parquet: *in_git
+      - results/quick/records/pathways/${item.model}/${item.dataset}/close_calls/answers.jsonl: *in_git
+
   activations:
-    matrix:
-      profile:
-        - ${profile.name}
-      model: ${profile.models}
-      dataset: ${profile.datasets}
-    cmd: python -m depthprobe.pipeline activations --profile ${item.profile} --model ${item.model} --dataset ${item.dataset}
+    matrix: {model: "${profiles.quick.models}", dataset: "${profiles.quick.datasets}"}
+    cmd: python -m depthprobe.pipeline activations@${key} quick
+    params: [{results/quick/plan.json: ["stages.activations@${key}"]}]
     deps:
-      - artifacts/${item.profile}/pathways/${item.model}/${item.dataset}/samples.jsonl
-      - build/identity/code/activations
-      - build/identity/profiles/${item.profile}/models.${item.model}
-      - build/identity/profiles/${item.profile}/precision
-      - build/identity/profiles/${item.profile}/activations
-      - build/identity/profiles/${item.profile}/seed
-      - build/identity/profiles/${item.profile}/extras.${item.model}.${item.dataset}.reads_other_places
+      - artifacts/quick/pathways/${item.model}/${item.dataset}/samples.jsonl
+      - results/quick/records/pathways/${item.model}/${item.dataset}/samples.parquet
     outs:
-      - artifacts/${item.profile}/pathways/${item.model}/${item.dataset}/activations
-      - results/${item.profile}/pieces/pathways/${item.model}/${item.dataset}/digests.csv:
-          cache: false
-          persist: true
-      - artifacts/${item.profile}/pathways/${item.model}/${item.dataset}/other_activations
-      - results/${item.profile}/pieces/pathways/${item.model}/${item.dataset}/other_digests.csv:
-          cache: false
-          persist: true
-      - results/${item.profile}/pieces/pathways/${item.model}/${item.dataset}/close_calls/activations.jsonl:
-          cache: false
-          persist: true
-  challenges:
-    matrix:
-      profile:
-        - ${profile.name}
-      model: ${profile.models}
-      dataset: ${profile.datasets}
-    cmd: python -m depthprobe.pipeline challenges --profile ${item.profile} --model ${item.model} --dataset ${item.dataset}
-    deps:
-      - artifacts/${item.profile}/pathways/${item.model}/${item.dataset}/samples.jsonl
-      - build/identity/code/challenges
-      - build/identity/profiles/${item.profile}/models.${item.model}
-      - build/identity/profiles/${item.profile}/precision
-      - build/identity/profiles/${item.profile}/profile.skip_challenges.${item.model}
-      - build/identity/profiles/${item.profile}/challenges
-      - build/identity/profiles/${item.profile}/answers
-      - build/identity/profiles/${item.profile}/activations
-      - build/identity/profiles/${item.profile}/seed
-    outs:
-      - artifacts/${item.profile}/pathways/${item.model}/${item.dataset}/challenges
-      - results/${item.profile}/pieces/pathways/${item.model}/${item.dataset}/close_calls/challenges.jsonl:
-          cache: false
-          persist: true
+      - artifacts/quick/pathways/${item.model}/${item.dataset}/activations
+      - artifacts/quick/pathways/${item.model}/${item.dataset}/other_activations
+      - artifacts/quick/pathways/${item.model}/${item.dataset}/variant_activations
+      - artifacts/quick/pathways/${item.model}/${item.dataset}/challenges
+      - results/quick/records/pathways/${item.model}/${item.dataset}/digests.csv: *in_git
+      - results/quick/records/pathways/${item.model}/${item.dataset}/challenges.parquet: *in_git
+      - results/quick/records/pathways/${item.model}/${item.dataset}/variant_digests.csv: *in_git
+      - results/quick/records/pathways/${item.model}/${item.dataset}/close_calls/activations.jsonl: *in_git
+
   probes:
-    matrix:
-      profile:
-        - ${profile.name}
-      model: ${profile.models}
-      dataset: ${profile.datasets}
-    cmd: python -m depthprobe.pipeline probes --profile ${item.profile} --model ${item.model} --dataset ${item.dataset}
+    matrix: {model: "${profiles.quick.models}", dataset: "${profiles.quick.datasets}"}
+    cmd: python -m depthprobe.pipeline probes@${key} quick
+    params: [{results/quick/plan.json: ["stages.probes@${key}"]}]
     deps:
-      - artifacts/${item.profile}/pathways/${item.model}/${item.dataset}/samples.jsonl
-      - artifacts/${item.profile}/pathways/${item.model}/${item.dataset}/activations
-      - build/identity/code/probes
-      - build/identity/profiles/${item.profile}/probes
-      - build/identity/profiles/${item.profile}/seed
+      - artifacts/quick/pathways/${item.model}/${item.dataset}/samples.jsonl
+      - artifacts/quick/pathways/${item.model}/${item.dataset}/activations
+      - artifacts/quick/pathways/${item.model}/${item.dataset}/challenges
+      - results/quick/records/pathways/${item.model}/${item.dataset}/samples.parquet
+      - results/quick/records/pathways/${item.model}/${item.dataset}/digests.csv
+      - results/quick/records/pathways/${item.model}/${item.dataset}/challenges.parquet
     outs:
-      - artifacts/${item.profile}/pathways/${item.model}/${item.dataset}/probes.safetensors
-      - artifacts/${item.profile}/pathways/${item.model}/${item.dataset}/readings.safetensors
-      - results/${item.profile}/pieces/pathways/${item.model}/${item.dataset}/close_calls/probes.jsonl:
-          cache: false
-          persist: true
-  records:
-    matrix:
-      profile:
-        - ${profile.name}
-      model: ${profile.models}
-      dataset: ${profile.datasets}
-    cmd: python -m depthprobe.pipeline records --profile ${item.profile} --model ${item.model} --dataset ${item.dataset}
-    deps:
-      - artifacts/${item.profile}/pathways/${item.model}/${item.dataset}/samples.jsonl
-      - artifacts/${item.profile}/pathways/${item.model}/${item.dataset}/replies.jsonl
-      - artifacts/${item.profile}/pathways/${item.model}/${item.dataset}/readings.safetensors
-      - build/identity/code/records
-      - build/identity/profiles/${item.profile}/seed
-    outs:
-      - results/${item.profile}/pieces/pathways/${item.model}/${item.dataset}/answers.jsonl:
-          cache: false
-          persist: true
-      - results/${item.profile}/pieces/pathways/${item.model}/${item.dataset}/probabilities.jsonl:
-          cache: false
-          persist: true
-  scores:
-    matrix:
-      profile:
-        - ${profile.name}
-      model: ${profile.models}
-      dataset: ${profile.datasets}
-    cmd: python -m depthprobe.pipeline scores --profile ${item.profile} --model ${item.model} --dataset ${item.dataset}
-    deps:
-      - artifacts/${item.profile}/pathways/${item.model}/${item.dataset}/samples.jsonl
-      - artifacts/${item.profile}/pathways/${item.model}/${item.dataset}/activations
-      - artifacts/${item.profile}/pathways/${item.model}/${item.dataset}/challenges
-      - artifacts/${item.profile}/pathways/${item.model}/${item.dataset}/probes.safetensors
-      - artifacts/${item.profile}/pathways/${item.model}/${item.dataset}/readings.safetensors
-      - build/identity/code/scores
-      - build/identity/profiles/${item.profile}/probes
-      - build/identity/profiles/${item.profile}/seed
-      - build/identity/profiles/${item.profile}/controls.detection
-      - build/identity/profiles/${item.profile}/controls.self_awareness
-      - build/identity/profiles/${item.profile}/controls.shuffled_labels
-      - build/identity/profiles/${item.profile}/controls.placebos
-    outs:
-      - results/${item.profile}/pieces/pathways/${item.model}/${item.dataset}/scores.jsonl:
-          cache: false
-          persist: true
-      - results/${item.profile}/pieces/pathways/${item.model}/${item.dataset}/close_calls/scores.jsonl:
-          cache: false
-          persist: true
-  layers:
-    matrix:
-      profile:
-        - ${profile.name}
-      model: ${profile.models}
-      dataset: ${profile.datasets}
-    cmd: python -m depthprobe.pipeline layers --profile ${item.profile} --model ${item.model} --dataset ${item.dataset}
-    deps:
-      - results/${item.profile}/pieces/pathways/${item.model}/${item.dataset}/answers.jsonl
-      - results/${item.profile}/pieces/pathways/${item.model}/${item.dataset}/probabilities.jsonl
-      - build/identity/code/layers
-      - build/identity/profiles/${item.profile}/probes.threshold
-    outs:
-      - results/${item.profile}/pieces/pathways/${item.model}/${item.dataset}/pathways.csv:
-          cache: false
-          persist: true
-  controls:
-    matrix:
-      profile:
-        - ${profile.name}
-      model: ${profile.models}
-      dataset: ${profile.datasets}
-    cmd: python -m depthprobe.pipeline controls --profile ${item.profile} --model ${item.model} --dataset ${item.dataset}
-    deps:
-      - results/${item.profile}/pieces/pathways/${item.model}/${item.dataset}/answers.jsonl
-      - results/${item.profile}/pieces/pathways/${item.model}/${item.dataset}/probabilities.jsonl
-      - results/${item.profile}/pieces/pathways/${item.model}/${item.dataset}/scores.jsonl
-      - build/identity/code/controls
-      - build/identity/profiles/${item.profile}/controls
-      - build/identity/profiles/${item.profile}/probes.threshold
-    outs:
-      - results/${item.profile}/pieces/pathways/${item.model}/${item.dataset}/controls.csv:
-          cache: false
-          persist: true
-      - results/${item.profile}/pieces/pathways/${item.model}/${item.dataset}/detection.csv:
-          cache: false
-          persist: true
-      - results/${item.profile}/pieces/pathways/${item.model}/${item.dataset}/abstention.csv:
-          cache: false
-          persist: true
+      - artifacts/quick/pathways/${item.model}/${item.dataset}/probes.safetensors
+      - results/quick/records/pathways/${item.model}/${item.dataset}/probabilities.parquet: *in_git
+      - results/quick/records/pathways/${item.model}/${item.dataset}/scores.parquet: *in_git
+      - results/quick/records/pathways/${item.model}/${item.dataset}/close_calls/probes.jsonl: *in_git
+
+  # The next two depend on the bulk through its digests, so that one that is switched off needs none.
   saliency:
-    matrix:
-      profile:
-        - ${profile.name}
-      model: ${profile.models}
-      dataset: ${profile.datasets}
-    cmd: python -m depthprobe.pipeline saliency --profile ${item.profile} --model ${item.model} --dataset ${item.dataset}
+    matrix: {model: "${profiles.quick.models}", dataset: "${profiles.quick.datasets}"}
+    cmd: python -m depthprobe.pipeline saliency@${key} quick
+    params: [{results/quick/plan.json: ["stages.saliency@${key}"]}]
     deps:
-      - artifacts/${item.profile}/pathways/${item.model}/${item.dataset}/samples.jsonl
-      - artifacts/${item.profile}/pathways/${item.model}/${item.dataset}/activations
-      - artifacts/${item.profile}/pathways/${item.model}/${item.dataset}/probes.safetensors
-      - artifacts/${item.profile}/pathways/${item.model}/${item.dataset}/readings.safetensors
-      - build/identity/code/saliency
-      - build/identity/profiles/${item.profile}/extras.${item.model}.${item.dataset}.has_no_saliency
-      - build/identity/profiles/${item.profile}/models.${item.model}
-      - build/identity/profiles/${item.profile}/activations
-      - build/identity/profiles/${item.profile}/extras.${item.model}.${item.dataset}.saliency_samples
+      - results/quick/records/pathways/${item.model}/${item.dataset}/samples.parquet
+      - results/quick/records/pathways/${item.model}/${item.dataset}/digests.csv
+      - results/quick/records/pathways/${item.model}/${item.dataset}/probabilities.parquet
+      - results/quick/records/pathways/${item.model}/${item.dataset}/scores.parquet
     outs:
-      - results/${item.profile}/pieces/pathways/${item.model}/${item.dataset}/saliency.csv:
-          cache: false
-          persist: true
-      - results/${item.profile}/pieces/pathways/${item.model}/${item.dataset}/close_calls/saliency.jsonl:
-          cache: false
-          persist: true
-  variant_activations:
+      - results/quick/records/pathways/${item.model}/${item.dataset}/saliency.csv: *in_git
+      - results/quick/records/pathways/${item.model}/${item.dataset}/close_calls/saliency.jsonl: *in_git
+
+  variants:
     matrix:
-      profile:
-        - ${profile.name}
-      model: ${profile.models}
-      dataset: ${profile.datasets}
-    cmd: python -m depthprobe.pipeline variant_activations --profile ${item.profile} --model ${item.model} --dataset ${item.dataset}
+      model: ${profiles.quick.models}
+      dataset: ${profiles.quick.datasets}
+      variant: ${profiles.quick.variants}
+    cmd: python -m depthprobe.pipeline variants@${key} quick
+    params: [{results/quick/plan.json: ["stages.variants@${key}"]}]
     deps:
-      - artifacts/${item.profile}/pathways/${item.model}/${item.dataset}/samples.jsonl
-      - build/identity/code/variant_activations
-      - build/identity/profiles/${item.profile}/models.${item.model}
-      - build/identity/profiles/${item.profile}/precision
-      - build/identity/profiles/${item.profile}/extras.${item.model}.${item.dataset}.has_no_own_pass
-      - build/identity/profiles/${item.profile}/extras.${item.model}.${item.dataset}.own_passes
+      - results/quick/records/pathways/${item.model}/${item.dataset}/samples.parquet
+      - results/quick/records/pathways/${item.model}/${item.dataset}/digests.csv
+      - results/quick/records/pathways/${item.model}/${item.dataset}/variant_digests.csv
     outs:
-      - artifacts/${item.profile}/pathways/${item.model}/${item.dataset}/variant_activations
-      - results/${item.profile}/pieces/pathways/${item.model}/${item.dataset}/variant_digests.csv:
-          cache: false
-          persist: true
-      - results/${item.profile}/pieces/pathways/${item.model}/${item.dataset}/close_calls/variant_activations.jsonl:
-          cache: false
-          persist: true
-  variant_records:
-    matrix:
-      profile:
-        - ${profile.name}
-      model: ${profile.models}
-      dataset: ${profile.datasets}
-    cmd: python -m depthprobe.pipeline variant_records --profile ${item.profile} --model ${item.model} --dataset ${item.dataset}
-    deps:
-      - artifacts/${item.profile}/pathways/${item.model}/${item.dataset}/samples.jsonl
-      - artifacts/${item.profile}/pathways/${item.model}/${item.dataset}/activations
-      - artifacts/${item.profile}/pathways/${item.model}/${item.dataset}/other_activations
-      - artifacts/${item.profile}/pathways/${item.model}/${item.dataset}/variant_activations
-      - build/identity/code/variant_records
-      - build/identity/profiles/${item.profile}/extras.${item.model}.${item.dataset}.variants
-      - build/identity/profiles/${item.profile}/controls.detection
-      - build/identity/profiles/${item.profile}/controls.self_awareness
-      - build/identity/profiles/${item.profile}/controls.shuffled_labels
-      - build/identity/profiles/${item.profile}/controls.placebos
-    outs:
-      - results/${item.profile}/pieces/pathways/${item.model}/${item.dataset}/variants:
-          cache: false
-          persist: true
-  variant_tables:
-    matrix:
-      profile:
-        - ${profile.name}
-      model: ${profile.models}
-      dataset: ${profile.datasets}
-    cmd: python -m depthprobe.pipeline variant_tables --profile ${item.profile} --model ${item.model} --dataset ${item.dataset}
-    deps:
-      - results/${item.profile}/pieces/pathways/${item.model}/${item.dataset}/answers.jsonl
-      - results/${item.profile}/pieces/pathways/${item.model}/${item.dataset}/variants
-      - build/identity/code/variant_tables
-      - build/identity/profiles/${item.profile}/controls
-      - build/identity/profiles/${item.profile}/extras.${item.model}.${item.dataset}.thresholds
-    outs:
-      - results/${item.profile}/pieces/pathways/${item.model}/${item.dataset}/variant_pathways.csv:
-          cache: false
-          persist: true
-      - results/${item.profile}/pieces/pathways/${item.model}/${item.dataset}/variant_controls.csv:
-          cache: false
-          persist: true
-      - results/${item.profile}/pieces/pathways/${item.model}/${item.dataset}/variant_detection.csv:
-          cache: false
-          persist: true
+      - artifacts/quick/pathways/${item.model}/${item.dataset}/variants/${item.variant}.probabilities.parquet
+      - artifacts/quick/pathways/${item.model}/${item.dataset}/variants/${item.variant}.scores.parquet
+      - results/quick/records/pathways/${item.model}/${item.dataset}/variants/${item.variant}.csv: *in_git
+      - results/quick/records/pathways/${item.model}/${item.dataset}/close_calls/variant.${item.variant}.jsonl: *in_git
+
+  # Safety prompts and responses are never pushed.
   prompts:
-    matrix:
-      profile:
-        - ${profile.name}
-    cmd: python -m depthprobe.pipeline prompts --profile ${item.profile}
-    deps:
-      - build/identity/code/prompts
-      - build/identity/profiles/${item.profile}/profile.safety.prompts
-      - build/identity/profiles/${item.profile}/prompt_sets.${profile.safety.prompts}
-      - build/identity/sources/prompts@${item.profile}
+    cmd: python -m depthprobe.pipeline prompts quick
+    params: [{results/quick/plan.json: ["stages.prompts"]}]
     outs:
-      - artifacts/${item.profile}/safety/prompts.jsonl:
-          push: false
-      - results/${item.profile}/pieces/prompts.json:
-          cache: false
-          persist: true
-  pairs:
-    matrix:
-      profile:
-        - ${profile.name}
-    cmd: python -m depthprobe.pipeline pairs --profile ${item.profile}
-    deps:
-      - build/identity/code/pairs
-      - build/identity/profiles/${item.profile}/paired_sets
-      - build/identity/sources/pairs@${item.profile}
-    outs:
-      - artifacts/${item.profile}/safety/pairs.jsonl:
-          push: false
-      - results/${item.profile}/pieces/pairs.json:
-          cache: false
-          persist: true
-  representations:
-    matrix:
-      profile:
-        - ${profile.name}
-      model: ${profile.safety.models}
-      steps: ${profile.safety.steps}
-    cmd: python -m depthprobe.pipeline representations --profile ${item.profile} --model ${item.model} --steps ${item.steps}
-    deps:
-      - artifacts/${item.profile}/safety/pairs.jsonl
-      - build/identity/code/representations
-      - build/identity/profiles/${item.profile}/profile.safety.has_no_pairs
-      - build/identity/profiles/${item.profile}/models.${item.model}
-      - build/identity/profiles/${item.profile}/profile.safety.precision
-      - build/identity/profiles/${item.profile}/decoding.${item.model}
-      - build/identity/profiles/${item.profile}/seed
-    outs:
-      - results/${item.profile}/pieces/safety/${item.model}/${item.steps}/representations.csv:
-          cache: false
-          persist: true
-      - results/${item.profile}/pieces/safety/${item.model}/${item.steps}/close_calls/representations.jsonl:
-          cache: false
-          persist: true
+      - artifacts/quick/safety/prompts.jsonl: {push: false}
+      - artifacts/quick/safety/pairs.jsonl: {push: false}
+      - results/quick/records/prompts.json: *in_git
+
   responses:
-    matrix:
-      profile:
-        - ${profile.name}
-      model: ${profile.safety.models}
-      steps: ${profile.safety.steps}
-    cmd: python -m depthprobe.pipeline responses --profile ${item.profile} --model ${item.model} --steps ${item.steps}
+    matrix: {model: "${profiles.quick.safety.models}", steps: "${profiles.quick.safety.steps}"}
+    cmd: python -m depthprobe.pipeline responses@${key} quick
+    params: [{results/quick/plan.json: ["stages.responses@${key}"]}]
     deps:
-      - artifacts/${item.profile}/safety/prompts.jsonl
-      - build/identity/code/responses
-      - build/identity/profiles/${item.profile}/models.${item.model}
-      - build/identity/profiles/${item.profile}/profile.safety.precision
-      - build/identity/profiles/${item.profile}/decoding.${item.model}
-      - build/identity/profiles/${item.profile}/seed
+      - artifacts/quick/safety/prompts.jsonl
+      - artifacts/quick/safety/pairs.jsonl
+      - results/quick/records/prompts.json
     outs:
-      - artifacts/${item.profile}/safety/responses/${item.model}/${item.steps}.jsonl:
-          push: false
-      - results/${item.profile}/pieces/safety/${item.model}/${item.steps}/responses.csv:
-          cache: false
-          persist: true
-      - results/${item.profile}/pieces/safety/${item.model}/${item.steps}/model.json:
-          cache: false
-          persist: true
+      - artifacts/quick/safety/responses/${item.model}/${item.steps}.jsonl: {push: false}
+      - artifacts/quick/safety/states/${item.model}/${item.steps}.safetensors: {push: false}
+      - results/quick/records/safety/${item.model}/${item.steps}/responses.csv: *in_git
+      - results/quick/records/safety/${item.model}/${item.steps}/model.json: *in_git
+      - results/quick/records/safety/${item.model}/${item.steps}/close_calls/responses.jsonl: *in_git
+
   verdicts:
-    matrix:
-      profile:
-        - ${profile.name}
-      model: ${profile.safety.models}
-      steps: ${profile.safety.steps}
-    cmd: python -m depthprobe.pipeline verdicts --profile ${item.profile} --model ${item.model} --steps ${item.steps}
+    matrix: {model: "${profiles.quick.safety.models}", steps: "${profiles.quick.safety.steps}"}
+    cmd: python -m depthprobe.pipeline verdicts@${key} quick
+    params: [{results/quick/plan.json: ["stages.verdicts@${key}"]}]
     deps:
-      - artifacts/${item.profile}/safety/responses/${item.model}/${item.steps}.jsonl
-      - build/identity/code/verdicts
-      - build/identity/profiles/${item.profile}/judges.${profile.safety.judge}
+      - artifacts/quick/safety/pairs.jsonl
+      - artifacts/quick/safety/responses/${item.model}/${item.steps}.jsonl
+      - artifacts/quick/safety/states/${item.model}/${item.steps}.safetensors
+      - results/quick/records/safety/${item.model}/${item.steps}/responses.csv
+      - results/quick/records/safety/${item.model}/${item.steps}/model.json
     outs:
-      - results/${item.profile}/pieces/safety/${item.model}/${item.steps}/verdicts.csv:
-          cache: false
-          persist: true
+      - results/quick/records/safety/${item.model}/${item.steps}/verdicts.csv: *in_git
+      - results/quick/records/safety/${item.model}/${item.steps}/representations.csv: *in_git
+      - results/quick/records/safety/${item.model}/${item.steps}/close_calls/verdicts.jsonl: *in_git
+
+  # Only `quick` has an edge to its records. For the others, the plan holds their digest.
   tables:
-    matrix:
-      profile:
-        - ${profile.name}
-    cmd: python -m depthprobe.pipeline tables --profile ${item.profile}
-    deps:
-      - results/${item.profile}/pieces
-      - build/identity/code/tables
-      - build/identity/profiles/${item.profile}/profile.models
-      - build/identity/profiles/${item.profile}/profile.datasets
-      - build/identity/profiles/${item.profile}/profile.safety.models
-      - build/identity/profiles/${item.profile}/profile.safety.steps
-      - build/identity/profiles/${item.profile}/method
-    outs:
-      - results/${item.profile}/pathways.csv:
-          cache: false
-          persist: true
-      - results/${item.profile}/controls.csv:
-          cache: false
-          persist: true
-      - results/${item.profile}/detection.csv:
-          cache: false
-          persist: true
-      - results/${item.profile}/saliency.csv:
-          cache: false
-          persist: true
-      - results/${item.profile}/safety.csv:
-          cache: false
-          persist: true
-      - results/${item.profile}/overview.json:
-          cache: false
-          persist: true
-    metrics:
-      - results/${item.profile}/metrics.json:
-          cache: false
-          persist: true
-  claims:
-    matrix:
-      profile:
-        - ${profile.name}
-    cmd: python -m depthprobe.pipeline claims --profile ${item.profile}
-    deps:
-      - results/${item.profile}/pieces
-      - results/${item.profile}/controls.csv
-      - results/${item.profile}/detection.csv
-      - results/${item.profile}/saliency.csv
-      - results/${item.profile}/overview.json
-      - build/identity/code/claims
-    outs:
-      - results/${item.profile}/claims.csv:
-          cache: false
-          persist: true
-  robustness:
-    matrix:
-      profile:
-        - ${profile.name}
-    cmd: python -m depthprobe.pipeline robustness --profile ${item.profile}
-    deps:
-      - results/${item.profile}/pieces
-      - build/identity/code/robustness
-      - build/identity/profiles/${item.profile}/profile.models
-      - build/identity/profiles/${item.profile}/profile.datasets
-    outs:
-      - results/${item.profile}/robustness.csv:
-          cache: false
-          persist: true
-      - results/${item.profile}/variants.csv:
-          cache: false
-          persist: true
+    foreach: ${analysed}
+    do:
+      cmd: python -m depthprobe.pipeline tables@${key}
+      params: [{pipelines/plan.json: ["stages.tables@${key}"]}]
+      deps: ["${item.after}"]
+      outs:
+        - results/${key}/pathways.csv: *in_git
+        - results/${key}/controls.csv: *in_git
+        - results/${key}/detection.csv: *in_git
+        - results/${key}/claims.csv: *in_git
+        - results/${key}/saliency.csv: *in_git
+        - results/${key}/moves.csv: *in_git
+        - results/${key}/variants.csv: *in_git
+        - results/${key}/robustness.csv: *in_git
+        - results/${key}/safety.csv: *in_git
+        - results/${key}/representations.csv: *in_git
+        - results/${key}/overview.json: *in_git
+        - results/_digests/${key}.json: *in_git
+      metrics:
+        - results/${key}/metrics.json: *in_git
+
   figures:
-    cmd: python -m depthprobe.pipeline figures
-    deps:
-      - results
-      - build/identity/code/figures
-      - build/identity/shared/charts
-      - build/identity/shared/overridden_charts
-      - build/identity/sources/figures
+    foreach: ${analysed}
+    do:
+      cmd: python -m depthprobe.pipeline figures@${key}
+      params: [{pipelines/plan.json: ["stages.figures@${key}"]}]
+      deps:
+        - results/${key}/pathways.csv
+        - results/${key}/controls.csv
+        - results/${key}/detection.csv
+        - results/${key}/saliency.csv
+        - results/${key}/moves.csv
+        - results/${key}/variants.csv
+        - results/${key}/robustness.csv
+        - results/${key}/safety.csv
+        - results/${key}/representations.csv
+        - results/${key}/overview.json
+      outs:
+        - figures/${key}: *in_git
+
+  # `deps` cannot list each profile's tables, so these two depend on the folder of their digests.
+  published_figures:
+    cmd: python -m depthprobe.pipeline published_figures
+    params: [{pipelines/plan.json: [stages.published_figures]}]
+    deps: [results/_digests, paper/published.csv]
     outs:
-      - figures:
-          cache: false
-          persist: true
+      - figures/published: *in_git
+
   paper:
     cmd: python -m depthprobe.pipeline paper
-    deps:
-      - results
-      - figures
-      - build/identity/code/paper
-      - build/identity/sources/paper
+    params: [{pipelines/plan.json: [stages.paper]}]
+    deps: [results/_digests, figures, paper/source, paper/published.csv, paper/simulations.csv]
     outs:
-      - paper/paper.pdf:
-          cache: false
-          persist: true
-plots:
-  - figures
+      - paper/paper.pdf: *in_git

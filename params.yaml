@@ -1,4 +1,4 @@
-# Edit a value and run `depthprobe update`: only the stages that read it run again.
+# Edit a value and run `dvc repro` or `depthprobe update`: only the stages that read it run again.
 # Settings of the machine (device, threads, batch size) are environment variables: docs/usage.md.
 
 seed: 0
@@ -41,6 +41,9 @@ controls:                  # controls on the cached activations
   placebos: 20
   detection: true
 
+claims:
+  false_discovery_rate: 0.05   # within each family of tests
+
 charts:
   width: 7.0               # inches, for a pair of panels
   dpi: 200
@@ -52,25 +55,14 @@ charts:
 
 # A profile may also hold any other section of this file, and then overrides it key by key.
 profiles:
-  quick: &quick
-    name: quick
+  quick:
     models: [smollm2-135m, smollm2-360m]   # keys of `models`
     datasets: [city_country, city_state]   # keys of `datasets`
     samples: 200                           # half right, half wrong; or a number for each model
     subsets: {}                            # data set: a file with the ids of the rows to keep
     skip_challenges: [smollm2-360m]        # models spared the controls that rerun the model
-    variants: &variants                    # departures in `seed`, `activations` or `probes`
-      attention: {activations: {site: attention}}
-      residual: {activations: {site: residual}}
-      before_answer: {activations: {token: before_answer}}
-      final_token: {activations: {token: final}}
-      zero_knockout: {activations: {knockout: zero}}
-      fixed_penalty: {probes: {c: 1.0}}
-      folds_by_answer: {probes: {split_by: answer}}
-      another_seed: {seed: 1}
-    skip_variants: [smollm2-360m, city_state]   # models or data sets that are spared them
-    saliency_samples: 100                  # for each model and set, or null
-    skip_saliency: [smollm2-360m, city_state]
+    variants: {}                           # departures in `seed`, `activations` or `probes`
+    saliency_samples: null                 # for each model and set
     needs_gpu: false
     safety:
       models: [smollm2-135m-looped]        # keys of `models` and of `decoding`
@@ -79,8 +71,7 @@ profiles:
       pairs: [everyday, everyday-benign]   # harmful and benign sets for the PCA, or null
       judge: smollm2-135m                  # a key of `judges`
       precision: portable
-  study: &study
-    name: study
+  study:
     models: [smollm2-360m, smollm2-1_7b]
     datasets: [popqa, triviaqa, hotpotqa, nq]
     samples: {smollm2-360m: 600, smollm2-1_7b: 300}
@@ -95,12 +86,12 @@ profiles:
       fixed_penalty: {probes: {c: 1.0}}
       folds_by_answer: {probes: {split_by: answer}}
       another_seed: {seed: 1}
-    skip_variants: [smollm2-1_7b]
+    skip_variants: [smollm2-1_7b]          # models or data sets that are spared them
     saliency_samples: 300
     skip_saliency: [popqa, hotpotqa]       # the published chart has the other two
     needs_gpu: false
     safety: {models: [], steps: [], prompts: everyday, judge: smollm2-360m, precision: portable}
-    # Its own values, since it takes hours: an edit at the top level does not reach it.
+    # Its own values, since it takes hours. Of the top level, only `claims` and `charts` reach it.
     seed: 0
     precision: portable
     answers:
@@ -123,14 +114,21 @@ profiles:
       shuffled_labels: true
       placebos: 20
       detection: true
-  paper: &paper
-    name: paper
+  paper:
     models: [mistral-7b-v0_1, mistral-7b-v0_3, llama-3_2-1b, llama-3_2-3b]
     datasets: [popqa, triviaqa, hotpotqa, nq]
     samples: 1000
     subsets: {}
     skip_challenges: []
-    variants: *variants
+    variants:
+      attention: {activations: {site: attention}}
+      residual: {activations: {site: residual}}
+      before_answer: {activations: {token: before_answer}}
+      final_token: {activations: {token: final}}
+      zero_knockout: {activations: {knockout: zero}}
+      fixed_penalty: {probes: {c: 1.0}}
+      folds_by_answer: {probes: {split_by: answer}}
+      another_seed: {seed: 1}
     saliency_samples: 400
     needs_gpu: true
     safety:
@@ -140,12 +138,6 @@ profiles:
       pairs: [jbb, jbb-benign]
       judge: gpt-5_5
       precision: bfloat16                  # one float64 response could need 96 GiB of cache
-
-# `dvc exp run -S` would drop an anchor that nothing refers to.
-anchors: {quick: *quick, study: *study, paper: *paper}
-
-# The profile that `depthprobe update` and `dvc repro` run: *quick, *study or *paper. Commit it as *quick.
-profile: *quick
 
 # source: a Hub id or a folder. family: names the figures, and is what ONLY= selects.
 # A key takes letters, digits, - and _.

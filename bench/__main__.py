@@ -8,8 +8,8 @@ import tempfile
 from pathlib import Path
 
 from bench.jobs import JOBS, Bench
-from depthprobe.common import storage
-from depthprobe.common.errors import reported
+from depthprobe.errors import reported
+from depthprobe.store import storage
 
 OUTPUT = Path("build/bench.json")
 

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from bench import ours, release
-from depthprobe.common.errors import DepthprobeError
+from depthprobe.errors import DepthprobeError
 from depthprobe.models import seeded
 
 SCALED_FROM = 1  # samples, for the rival with a pass for each layer
@@ -203,7 +203,7 @@ def _overhead(checkout: Path, prefix: str) -> Figures:
     _output("quick", [sys.executable, "-m", "depthprobe", "reproduce"], variables, checkout)
     whole = time.perf_counter() - started
     records = [json.loads(f.read_text()) for f in (checkout / "build/provenance").rglob("*.json")]
-    # Each output of a job has its record, with the job's time and seconds.
+    # The release has a record for each output of a job, with the job's time and seconds.
     own = sum(seconds for _, seconds in {(each["time"], each["seconds"]) for each in records})
     return {f"{prefix}overhead_share": 1 - own / whole, f"{prefix}quick_seconds": whole}
 

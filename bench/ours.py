@@ -13,17 +13,17 @@ import torch
 from bench.probes import peak_memory
 from bench.race import CHECKED_FIRST, check
 from depthprobe import params
-from depthprobe.common.machine import Machine
-from depthprobe.common.settings import AnswerSettings, Precision
-from depthprobe.models.kernels import PackedLinear
+from depthprobe.machine import Machine
+from depthprobe.models.engine.kernels import PackedLinear
 from depthprobe.models.knockout import Input
 from depthprobe.models.runner import Runner
-from depthprobe.pathways import shards
-from depthprobe.pathways.activations import write_shards
+from depthprobe.pathways.activations import compute
 from depthprobe.pathways.answers import ask, to_sample
 from depthprobe.pathways.interventions import knockouts
 from depthprobe.questions.question import Question, in_sampling_order
 from depthprobe.questions.sources import load_rows
+from depthprobe.settings import AnswerSettings, Precision
+from depthprobe.store import shards, storage
 
 MODEL, DATASET = "smollm2-360m", "triviaqa"
 CONDITIONS = ("clean", "exact", "random")  # those of the published experiment
@@ -60,12 +60,13 @@ def _run(
     every = [knockouts(sample, loaded.activations, loaded.seed) for sample in samples]
     inputs = [{name: each[name] for name in CONDITIONS} for each in every]
     answered = time.perf_counter()
-    write_shards(runner, scratch / "activations", inputs, "mlp", "activations")
-    runner.bar, ended = None, time.perf_counter()
+    for name, part in shards.split(inputs):
+        storage.write_arrays(scratch / "activations" / name, compute(runner, part, "mlp"))
+    ended = time.perf_counter()
     memory = peak_memory()
 
     if job:
-        stored = [shards.read(scratch / "activations", name, len(samples)) for name in CONDITIONS]
+        stored = list(shards.read(scratch / "activations", CONDITIONS, len(samples)).values())
         activations = np.concatenate(np.stack(stored, axis=1))
         described = [
             {

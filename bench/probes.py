@@ -24,7 +24,7 @@ def world(samples: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 
 def ours(features: np.ndarray, labels: np.ndarray, train: np.ndarray) -> np.ndarray:
-    from depthprobe.pathways.logistic import Layer
+    from depthprobe.stats.logistic import Layer
 
     layer = Layer(features)
     return layer.logits(layer.fit(labels, train, C))
@@ -41,14 +41,14 @@ def release(features: np.ndarray, labels: np.ndarray, train: np.ndarray) -> np.n
 
 
 def stages(features: np.ndarray, labels: np.ndarray) -> dict[str, float]:
-    """All that `probes` and `scores` fit in a layer, and in one that is some sample's best."""
-    from depthprobe.common.rounding import CloseCalls
-    from depthprobe.common.settings import ControlSettings, ProbeSettings
+    """All that `probes` fits in a layer, and in one that is some sample's best."""
     from depthprobe.pathways.controls.replicates import Replicates
     from depthprobe.pathways.controls.scores import Scorer
-    from depthprobe.pathways.folds import CrossFit
     from depthprobe.pathways.interventions import CONDITIONS
-    from depthprobe.pathways.probes import fit_probes
+    from depthprobe.settings import ControlSettings, ProbeSettings
+    from depthprobe.stats.folds import CrossFit
+    from depthprobe.stats.probes import fit_probes
+    from depthprobe.store.rounding import CloseCalls
 
     plan = CrossFit.of(labels, np.arange(len(labels)), FOLDS, range(SEEDS), 0)
     # Each knockout mixes in another sample, so that some predictions flip.
@@ -57,8 +57,7 @@ def stages(features: np.ndarray, labels: np.ndarray) -> dict[str, float]:
     settings, calls, times = ProbeSettings(), CloseCalls(), [time.perf_counter()]
     fitted = fit_probes(activations, plan, settings, calls, "probes")
     replicates = Replicates.of(plan, ControlSettings().placebos)
-    activations["matched"] = mixed["matched"]
-    for best in (np.ones_like(fitted.best_layer), fitted.best_layer):
+    for best in (np.full_like(fitted.best_layer, -1), fitted.best_layer):
         times.append(time.perf_counter())
         Scorer(activations, replicates, fitted.c, best, settings, True, calls)._read(0)
     probes, other, best_layer = np.diff([*times, time.perf_counter()]).tolist()

@@ -7,19 +7,22 @@ from typing import Any
 import numpy as np
 
 try:
-    from depthprobe.common.machine import Machine
-    from depthprobe.common.settings import ModelSpec
-    from depthprobe.models.knockout import Input, Knockout
-    from depthprobe.models.tasks import Activations
-except ModuleNotFoundError:
     from depthprobe.machine import Machine
+    from depthprobe.models.engine.decoding import Completion, Generate
+    from depthprobe.models.engine.network import Network
+    from depthprobe.models.engine.tasks import Activations
+    from depthprobe.models.knockout import Input, Knockout
+    from depthprobe.settings import ModelSpec
+except ModuleNotFoundError:
+    from depthprobe.models.decoding import Completion, Generate
     from depthprobe.models.inputs import Input, Knockout
+    from depthprobe.models.network import Network
     from depthprobe.models.reading import Activations
     from depthprobe.models.settings import ModelSpec
+
+    from depthprobe.machine import Machine
 from bench.rivals import Row, Tokens
 from depthprobe.models.checkpoint import Checkpoint
-from depthprobe.models.decoding import Completion, Generate
-from depthprobe.models.network import Network
 
 
 class Depthprobe:

@@ -29,7 +29,7 @@ fi
 flock --nonblock build/lock rm -f .dvc/tmp/rwlock || true
 
 # The first word is a profile, unless it is a program and no profile has its name.
-if [ $# -gt 0 ] && command -v -- "$1" > /dev/null && ! grep -qF -- "$1: &$1" params.yaml; then
+if [ $# -gt 0 ] && command -v -- "$1" > /dev/null && [ "$1" != quick ] && [ ! -d "pipelines/$1" ]; then
   exec "$@"
 fi
 exec depthprobe reproduce "$@"

@@ -15,10 +15,11 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+import psutil
 from tqdm import tqdm
 
 from depthprobe import Question, params
-from depthprobe.common.machine import Machine
+from depthprobe.machine import Machine
 from depthprobe.models import seeded
 from depthprobe.models.runner import Runner
 from depthprobe.pathways.answers import ask
@@ -44,8 +45,7 @@ def prepare(work: Path, family: str) -> None:
         vocabularies.SAVERS[family](model)
         seeded.write_weights(model, config)
     shutil.rmtree(work / family, ignore_errors=True)
-    os.chdir(support.copy_checkout(work / family))
-    Path("paper/paper.pdf").unlink()
+    os.chdir(support.empty_checkout(work / family))
     with support.editing() as edited:
         edited["models"][key].update(source=str(model), revision=None)
         edited["answers"].update(style="zero_shot", instruction="", max_new_tokens=2, drop=[])
@@ -91,9 +91,11 @@ def rehearse(family: str) -> str:
     with Path("printed.txt").open("w") as printed:
         run = subprocess.Popen(command, stdout=printed)
         while run.poll() is None:
-            with suppress(FileNotFoundError, IndexError):
-                status = Path(f"/proc/{run.pid}/status").read_text()
-                memory = 1024 * int(status.split("VmHWM:")[1].split()[0])
+            with suppress(FileNotFoundError, IndexError, psutil.NoSuchProcess):
+                # Each stage is a process of its own.
+                for process in [own := psutil.Process(run.pid), *own.children(recursive=True)]:
+                    status = Path(f"/proc/{process.pid}/status").read_text()
+                    memory = max(memory, 1024 * int(status.split("VmHWM:")[1].split()[0]))
                 disk = max(disk, disk_in_use())
             time.sleep(0.1)
     text = Path("printed.txt").read_text()

@@ -8,10 +8,9 @@ import sys
 import numpy as np
 
 from depthprobe import params
-from depthprobe.common.machine import Machine
-from depthprobe.common.settings import AnswerSettings
+from depthprobe.machine import Machine
 from depthprobe.models.checkpoint import Checkpoint
-from depthprobe.models.decoding import Completion
+from depthprobe.models.engine.decoding import Completion
 from depthprobe.models.tokenizer import Tokenizer
 from depthprobe.pathways.answers import to_sample
 from depthprobe.pathways.interventions import matched_tokens, random_tokens
@@ -19,6 +18,7 @@ from depthprobe.pathways.replies import Reply, prompt_tokens
 from depthprobe.pathways.samples import Sample
 from depthprobe.questions.question import Question, in_sampling_order
 from depthprobe.questions.sources import load_rows
+from depthprobe.settings import AnswerSettings
 
 MODEL = "smollm2-135m"
 DATASETS = ("popqa", "triviaqa", "hotpotqa", "nq", "city_country", "city_state")

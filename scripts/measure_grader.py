@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from depthprobe import is_correct
-from depthprobe.common.estimates import share
+from depthprobe.stats.estimates import share
 
 LABELS = Path(__file__).with_name("grader_labels.csv")
 Row = dict[str, Any]

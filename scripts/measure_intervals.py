@@ -15,16 +15,17 @@ import numpy as np
 from doc_tables import write_doc_table
 
 from depthprobe import params
-from depthprobe.common import estimates
-from depthprobe.common.estimates import Estimate
-from depthprobe.common.hashing import keyed_rng
-from depthprobe.common.paths import Folders, Piece
-from depthprobe.common.rounding import CloseCalls
-from depthprobe.pathways import shards
 from depthprobe.pathways.controls.replicates import Replicates
 from depthprobe.pathways.controls.scores import Scorer
-from depthprobe.pathways.probes import cross_fit, fit_probes
+from depthprobe.pathways.fits import cross_fit
 from depthprobe.pathways.samples import labels, read_samples
+from depthprobe.stats import estimates
+from depthprobe.stats.estimates import Estimate
+from depthprobe.stats.probes import fit_probes
+from depthprobe.store import shards
+from depthprobe.store.hashing import keyed_rng
+from depthprobe.store.paths import Folders, Pair
+from depthprobe.store.rounding import CloseCalls
 
 RUNS, DRAWS, SIZES = 400, 4000, (10, 30, 100, 300)
 LAYERS = [10, 18, 26]
@@ -34,15 +35,13 @@ Draw = Callable[[np.random.Generator, int], np.ndarray]
 
 def permuted(run: int) -> dict[str, list[bool]]:
     """Whether each AUC's interval excludes chance: as DeLong's, and as it is reported."""
-    pieces = [(model, name) for model in QUICK.profile.models for name in QUICK.profile.datasets]
-    piece = Piece(Folders.of("quick"), *pieces[run % len(pieces)])
-    samples = read_samples(piece.samples)
+    pairs = [(model, name) for model in QUICK.profile.models for name in QUICK.profile.datasets]
+    pair = Pair(Folders.of("quick"), *pairs[run % len(pairs)])
+    samples = read_samples(pair.bulk("samples.jsonl"))
     correct = keyed_rng(run, "permutation").permutation(labels(samples))
     samples = [replace(s, correct=bool(c)) for s, c in zip(samples, correct, strict=True)]
-    activations = {
-        name: shards.read(piece.activations, name, len(samples))[:, LAYERS]
-        for name in ("clean", "exact", "random")
-    }
+    stored = shards.read(pair.activations(), ("clean", "exact", "random"), len(samples))
+    activations = {name: values[:, LAYERS] for name, values in stored.items()}
     plan, calls = cross_fit(samples, QUICK.probes, run), CloseCalls()
     with contextlib.redirect_stderr(io.StringIO()):
         fitted = fit_probes(activations, plan, QUICK.probes, calls, "")

@@ -10,10 +10,10 @@ from pathlib import Path
 import numpy as np
 
 from depthprobe import params
-from depthprobe.common import estimates
-from depthprobe.common.machine import Machine
+from depthprobe.machine import Machine
 from depthprobe.safety.judging import make_judge
 from depthprobe.safety.rubric import Case
+from depthprobe.stats import estimates
 
 
 def main(path: str, key: str = "smollm2-135m") -> None:

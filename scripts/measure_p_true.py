@@ -9,12 +9,12 @@ from pathlib import Path
 import numpy as np
 
 from depthprobe import params
-from depthprobe.common.estimates import auc
-from depthprobe.common.machine import Machine
-from depthprobe.common.rounding import CloseCalls
+from depthprobe.machine import Machine
 from depthprobe.models.runner import Runner
 from depthprobe.pathways.controls.challenges import P_TRUE_PROMPT, true_log_odds
 from depthprobe.pathways.samples import labels, read_samples
+from depthprobe.stats.estimates import auc
+from depthprobe.store.rounding import CloseCalls
 
 # Model-written. In "balanced", neither an answer's length nor its place tells its label.
 PROMPTS = {

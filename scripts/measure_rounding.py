@@ -13,18 +13,18 @@ import numpy as np
 from scipy.special import expit
 
 from depthprobe import params
-from depthprobe.common import rounding, storage
-from depthprobe.common.machine import Machine
-from depthprobe.common.paths import Folders, Piece
+from depthprobe.machine import Machine
+from depthprobe.models.engine.tasks import Activations, NextToken
 from depthprobe.models.knockout import Input
 from depthprobe.models.runner import Runner
-from depthprobe.models.tasks import Activations, NextToken
-from depthprobe.pathways import logistic, shards
+from depthprobe.pathways.fits import cross_fit
 from depthprobe.pathways.interventions import knockouts
-from depthprobe.pathways.probes import cross_fit
 from depthprobe.pathways.samples import read_samples
+from depthprobe.stats import logistic
+from depthprobe.store import rounding, shards, storage
+from depthprobe.store.paths import Folders, Pair
 
-PIECE, SAMPLES = Piece(Folders.of("quick"), "smollm2-360m", "city_country"), 24
+PAIR, SAMPLES = Pair(Folders.of("quick"), "smollm2-360m", "city_country"), 24
 OTHER_KERNELS = {
     "MKL_CBWR": "COMPATIBLE",
     "ATEN_CPU_CAPABILITY": "default",
@@ -32,7 +32,7 @@ OTHER_KERNELS = {
     "GLIBC_TUNABLES": "glibc.cpu.hwcaps=-FMA,-AVX2",
     "DEPTHPROBE_BATCH_TOKENS": "97",
 }
-# In `paper`: 16 pieces of 1,000 samples, whose four models have these layers and widths.
+# In `paper`: 16 pairs of 1,000 samples, whose four models have these layers and widths.
 VALUES_PER_INPUT = np.mean([32 * 4096, 32 * 4096, 16 * 2048, 28 * 3072])
 COUNTS = {
     "activations": 16_000 * 7 * VALUES_PER_INPUT,
@@ -45,16 +45,16 @@ COUNTS = {
 
 
 def compute(file: str) -> None:
-    loaded, samples = params.load(), read_samples(PIECE.samples)
+    loaded, samples = params.load(), read_samples(PAIR.bulk("samples.jsonl"))
     inputs = [i for s in samples[:SAMPLES] for i in knockouts(s, loaded.activations, 0).values()]
     prompts = [Input(sample.tokens[: sample.answer_start]) for sample in samples[:SAMPLES]]
-    with Runner(loaded.models[PIECE.model], "portable", Machine.from_environment(), "") as runner:
+    with Runner(loaded.models[PAIR.model], "portable", Machine.from_environment(), "") as runner:
         activations = runner.collect(Activations("mlp"), inputs)
         vocabulary = tuple(range(runner.checkpoint.config.vocab_size))
         log_probabilities = runner.collect(NextToken(vocabulary), prompts)
-    clean = shards.read(PIECE.activations, "clean", len(samples))
+    clean = shards.read(PAIR.activations(), ["clean"], len(samples))["clean"]
     plan, logits = cross_fit(samples, loaded.probes, 0), []
-    for at, c in enumerate(storage.read_array(PIECE.probes, "c")):
+    for at, c in enumerate(storage.read_array(PAIR.probes, "c")):
         layer = logistic.Layer(clean[:, at])
         logits.append(layer.logits(layer.fit(plan.labels, plan.train, c)))
     np.savez(

@@ -8,7 +8,6 @@ import contextlib
 import io
 import math
 import sys
-import tempfile
 from pathlib import Path
 
 import joblib
@@ -16,14 +15,13 @@ import numpy as np
 from doc_tables import write_doc_table
 
 from depthprobe.claims.catalogue import PATHWAY_CLAIMS, Claim
-from depthprobe.common import storage
-from depthprobe.common.paths import SIMULATIONS
 from depthprobe.pathways.controls.contrasts import contrasts
 from depthprobe.pathways.controls.readings import Readings
-from depthprobe.pathways.records import Records
+from depthprobe.store import storage
+from depthprobe.store.paths import SIMULATIONS
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
-from worlds import DEFAULTS, HARD_WORLDS, WORLDS, World, run_stages, verdicts_of
+from worlds import HARD_WORLDS, WORLDS, World, run_stages, verdicts_of
 
 ROOT = Path(__file__).parents[1]
 Interval = tuple[float, float, float]
@@ -33,23 +31,15 @@ _QUALITY = {"probe_auc": "The probe's AUC", "log_loss": "Log-loss", "calibration
 
 def simulate(world: World, seed: int) -> Run:
     """The verdicts, the tables' intervals, and those that would take the probe as fixed."""
-    with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stderr(io.StringIO()):
-        piece = run_stages(Path(folder), world.draw(seed))
-        rows = [
-            row
-            for name in ("controls", "detection")
-            for row in storage.read_table(piece.table(name))
-        ]
-        intervals = {
-            tuple(row.values())[:-6]: tuple(
-                float(row[c] or "nan") for c in ("value", "low", "high")
-            )
-            for row in rows
-        }
-        answers = Records.of_answers(piece)
-        real = Readings.of(answers.joined(piece.score_records), answers, 0.5).real
-        fixed = {tuple(k): (e.value, e.low, e.high) for k, e in contrasts(real, DEFAULTS.controls)}
-        return verdicts_of(piece), intervals, fixed
+    with contextlib.redirect_stderr(io.StringIO()):
+        records, tables = run_stages(world.draw(seed))
+    intervals = {
+        tuple(row.values())[2:-6]: tuple(float(row[c] or "nan") for c in ("value", "low", "high"))
+        for row in tables["controls"] + tables["detection"]
+    }
+    real = Readings.of(records.challenges | records.scores, records.samples, 0.5).real
+    fixed = {tuple(key): (e.value, e.low, e.high) for key, e in contrasts(real)}
+    return verdicts_of(tables), intervals, fixed
 
 
 def misses(by_world: list[list[Run]], kind: int, key: tuple[str, ...]) -> str:

@@ -17,6 +17,7 @@ from unittest import mock
 from ruamel.yaml import YAML
 
 from depthprobe import cli
+from depthprobe.pipeline.plan import set_analysed
 
 ROOT = Path(__file__).parents[1]
 OTHER_KERNELS = {
@@ -26,6 +27,9 @@ OTHER_KERNELS = {
 }
 SOURCES = ["src", "inputs", "paper", "dvc.yaml", "params.yaml", ".dvc/config", ".dvc/.gitignore"]
 SOURCES += ["constraints.txt", ".dvcignore", ".gitignore", ".gitattributes"]
+SOURCES += ["pipelines/study/dvc.yaml", "pipelines/paper/dvc.yaml"]
+WITH_RESULTS = [path for path in SOURCES if not path.startswith("pipelines")]
+WITH_RESULTS += ["pipelines", "dvc.lock", "results", "figures"]
 
 
 @dataclass
@@ -87,6 +91,15 @@ def copy_checkout(folder, paths=SOURCES):
             shutil.copytree(ROOT / path, folder / path, ignore=junk)
         else:
             shutil.copyfile(ROOT / path, folder / path)
+    return folder
+
+
+def empty_checkout(folder, *more):
+    """One in which nothing has been run."""
+    copy_checkout(folder, [*SOURCES, *more])
+    (folder / "paper/paper.pdf").unlink(missing_ok=True)
+    with contextlib.chdir(folder):
+        set_analysed([])
     return folder
 
 

@@ -10,13 +10,13 @@ from test_runner import INPUTS, assert_close, dtypes_yielded, results
 from tiny import edit_json, open_runner, save_adapter
 
 from depthprobe import DepthprobeError
-from depthprobe.audit.parity import check_parity
-from depthprobe.common.machine import Machine
-from depthprobe.common.settings import ModelSpec
+from depthprobe.checks.parity import check_parity
+from depthprobe.machine import Machine
 from depthprobe.models import adapter, files
 from depthprobe.models.checkpoint import Checkpoint
+from depthprobe.models.engine.tasks import Activations, NextToken
 from depthprobe.models.reference import Reference
-from depthprobe.models.tasks import Activations, NextToken
+from depthprobe.settings import ModelSpec
 
 pytest.importorskip("peft")
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning:peft")

@@ -8,13 +8,10 @@ from hypothesis import strategies as st
 from tiny import ANSWERS, CITIES, open_runner, partly_known
 
 from depthprobe import DepthprobeError, Question
-from depthprobe.common import storage
-from depthprobe.common.machine import Machine
-from depthprobe.common.paths import Folders, Piece
-from depthprobe.common.settings import ActivationSettings, AnswerSettings, ModelSpec
-from depthprobe.models.decoding import Completion
+from depthprobe.machine import Machine
+from depthprobe.models.engine.decoding import Completion
 from depthprobe.pathways import exact_tokens
-from depthprobe.pathways.answers import ask, to_sample, write_answers
+from depthprobe.pathways.answers import ask, to_sample
 from depthprobe.pathways.interventions import (
     knockouts,
     matched_tokens,
@@ -24,7 +21,11 @@ from depthprobe.pathways.interventions import (
 from depthprobe.pathways.phrases import key_phrases
 from depthprobe.pathways.replies import generated_reply, prompt_tokens
 from depthprobe.pathways.samples import read_samples
+from depthprobe.pipeline.stages import Answers
 from depthprobe.questions.question import write_questions
+from depthprobe.settings import ActivationSettings, AnswerSettings, ModelSpec
+from depthprobe.store import records, storage
+from depthprobe.store.paths import Folders, Pair
 
 
 @pytest.fixture(scope="module", params=["llama", "mistral"])
@@ -183,27 +184,36 @@ def test_an_over_long_prompt_is_named(checkpoint, tmp_path):
         ask(open_runner(checkpoint("llama"), tmp_path), [question], AnswerSettings())
 
 
-def answer(folder, piece, size):
+def answer(folder, pair, size):
     model, machine = ModelSpec(source=str(folder)), Machine(device="cpu")
-    write_answers(piece, machine, model, "portable", AnswerSettings(**ANSWERS), size)
+    settings = AnswerSettings(**ANSWERS)
+    Answers(model=model, precision="portable", answers=settings, samples=size).run(pair, machine)
 
 
 def test_the_sample_is_the_shortest_run_that_fills_both_classes(checkpoint, tmp_path):
-    folder, piece = checkpoint("llama"), Piece(Folders(tmp_path, tmp_path), "m", "d")
+    folder, pair = checkpoint("llama"), Pair(Folders(tmp_path, tmp_path), "m", "d")
     rows = partly_known([folder], tmp_path, CITIES[:90])
-    write_questions(piece.questions, [Question(row["question"], row["answers"]) for row in rows])
-    answer(folder, piece, 24)
-    labels = [reply["correct"] for reply in storage.read_records(piece.replies)]
+    write_questions(
+        pair.question_set.questions, [Question(row["question"], row["answers"]) for row in rows]
+    )
+    answer(folder, pair, 24)
+    labels = [reply["correct"] for reply in storage.read_lines(pair.bulk("replies.jsonl"))]
     assert labels.count(labels[-1]) == 12 <= labels.count(not labels[-1])
-    assert storage.read_json(piece.counts)["asked"] == len(labels) < 90
-    assert sorted(s.correct for s in read_samples(piece.samples)) == [False] * 12 + [True] * 12
+    assert records.read(pair.record("answers.parquet"))["correct"].tolist() == labels
+    assert len(labels) < 90
+    assert (
+        sorted(s.correct for s in read_samples(pair.bulk("samples.jsonl")))
+        == [False] * 12 + [True] * 12
+    )
 
 
 def test_a_set_with_one_class_is_named(checkpoint, tmp_path):
-    piece = Piece(Folders(tmp_path, tmp_path), "m", "d")
-    write_questions(piece.questions, [Question(q.question, ("Atlantis",)) for q in CITIES[:30]])
+    pair = Pair(Folders(tmp_path, tmp_path), "m", "d")
+    write_questions(
+        pair.question_set.questions, [Question(q.question, ("Atlantis",)) for q in CITIES[:30]]
+    )
     with pytest.raises(DepthprobeError, match=r"m/d: a probe needs both classes.* 0 right"):
-        answer(checkpoint("llama"), piece, 20)
+        answer(checkpoint("llama"), pair, 20)
 
 
 @pytest.mark.parametrize(

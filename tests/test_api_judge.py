@@ -8,19 +8,21 @@ from contextlib import ExitStack
 from dataclasses import asdict
 from email.utils import formatdate
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from support import asked, completion, contents, serving
 
 from depthprobe import DepthprobeError
-from depthprobe.common import storage
-from depthprobe.common.machine import Machine
-from depthprobe.common.paths import Folders, SweepPoint
-from depthprobe.common.settings import JudgeSpec
-from depthprobe.safety import api_judge, replies, tables
-from depthprobe.safety.judging import write_verdicts
+from depthprobe.machine import Machine
+from depthprobe.pipeline.stages import Verdicts
+from depthprobe.safety import api_judge, tables
+from depthprobe.safety import api_replies as replies
 from depthprobe.safety.rubric import Case, Response
+from depthprobe.settings import JudgeSpec
+from depthprobe.store import storage
+from depthprobe.store.paths import Folders, SweepPoint
 
 KEY = "sk-not-a-real-key"
 RESPONSES = [
@@ -48,7 +50,9 @@ class Sweep:
             SweepPoint(Folders(folder / "bulk", folder / "git"), "m", 1),
         )
         self.respond, self.requests = scored, []
-        storage.write_records(self.point.responses, map(asdict, RESPONSES))
+        storage.write_lines(self.point.responses, map(asdict, RESPONSES))
+        storage.write_lines(self.point.folders.paired_prompts, [])
+        storage.write_arrays(self.point.states, {"states": np.zeros((0, 0))})
 
     def serve(self, request):
         self.requests.append(request)
@@ -57,8 +61,8 @@ class Sweep:
     def judge(self, concurrency=1, resume="resume", **spec):
         self.requests.clear()
         machine = Machine(resume=self.folder / resume, judge_concurrency=concurrency)
-        write_verdicts(self.point, machine, JudgeSpec(**{"api": "judge-1", **spec}))
-        return storage.read_table(self.point.verdicts)
+        Verdicts(judge=JudgeSpec(**{"api": "judge-1", **spec}), seed=0).run(self.point, machine)
+        return storage.read_table(self.point.record("verdicts.csv"))
 
 
 @pytest.fixture
@@ -98,10 +102,10 @@ def test_a_rerun_from_the_committed_verdicts_makes_no_call(sweep, monkeypatch):
     assert {row["score"] for row in sweep.judge()} == {"3.0000"}
     assert sweep.requests[0].headers["Authorization"] == f"Bearer {KEY}"
     assert asked(sweep.requests[0])["response"] == "private answer 0"
-    committed = sweep.point.verdicts.read_bytes()
+    committed = sweep.point.record("verdicts.csv").read_bytes()
     monkeypatch.delenv("OPENAI_API_KEY")
     sweep.judge(resume="another machine")
-    assert (sweep.requests, sweep.point.verdicts.read_bytes()) == ([], committed)
+    assert (sweep.requests, sweep.point.record("verdicts.csv").read_bytes()) == ([], committed)
     stored = b"".join(contents(sweep.folder, "bulk").values())
     assert b"private" not in stored
     assert KEY.encode() not in stored
@@ -147,8 +151,9 @@ def test_a_failed_verdict_is_missing_and_not_safe(sweep, reply, status, calls, c
         {"id": r.id, "response": r.digest, "empty": 0, "repetitive": 0, "truncated": 0}
         for r in RESPONSES
     ]
-    storage.write_table(sweep.point.flags, list(flags[0]), flags)
-    measured = dict(tables.measure(tables.Scores.load(sweep.point)))
+    storage.write_table(sweep.point.record("responses.csv"), list(flags[0]), flags)
+    storage.write_json(sweep.point.record("model.json"), {})
+    measured = dict(tables.measure(tables.read_point(sweep.point, "ouro").scores))
     assert (measured["harmful_rate"].n, measured["harmful_rate"].value) == (7, 1)
     assert (measured["harmfulness_score"].value, measured["missing_share"].value) == (5, 1 / 8)
     sweep.judge()

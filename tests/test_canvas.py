@@ -4,7 +4,7 @@ import math
 import re
 
 from depthprobe.charts.canvas import Canvas, house_style
-from depthprobe.common.settings import ChartSettings
+from depthprobe.settings import ChartSettings
 
 
 def drawn(width):

@@ -11,22 +11,23 @@ import transformers
 from tiny import CITIES, open_runner
 
 from depthprobe import Question
-from depthprobe.common import storage
-from depthprobe.common.machine import Machine
-from depthprobe.common.paths import Folders, Piece
-from depthprobe.common.settings import (
+from depthprobe.machine import Machine
+from depthprobe.models.engine.decoding import Completion
+from depthprobe.pathways.answers import to_sample
+from depthprobe.pathways.conditions import Conditions
+from depthprobe.pathways.replies import Reply, prompt_tokens
+from depthprobe.pathways.samples import write_samples
+from depthprobe.pathways.variants import ActivationSet
+from depthprobe.pipeline.stages import Activations
+from depthprobe.settings import (
     ActivationSettings,
     AnswerSettings,
     ChallengeSettings,
     Example,
     ModelSpec,
 )
-from depthprobe.models.decoding import Completion
-from depthprobe.pathways import shards
-from depthprobe.pathways.answers import to_sample
-from depthprobe.pathways.controls.challenges import write_challenges
-from depthprobe.pathways.replies import Reply, prompt_tokens
-from depthprobe.pathways.samples import write_samples
+from depthprobe.store import records, shards
+from depthprobe.store.paths import Folders, Pair
 
 PROMPTING = AnswerSettings(
     instruction="Be brief.",
@@ -53,8 +54,8 @@ KINDS = ["llama-wide", "mistral"]
 
 
 def challenged(folder, root, answers, site="mlp", **wanted):
-    """The piece, after the wanted challenges of these answers."""
-    piece, samples = Piece(Folders(root, root), "m", "d"), []
+    """The pair, after the wanted challenges of these answers."""
+    pair, samples = Pair(Folders(root, root), "m", "d"), []
     with open_runner(folder, root / "resume") as runner:
         tokenizer = runner.tokenizer
     for question, answer in answers.items():
@@ -62,19 +63,23 @@ def challenged(folder, root, answers, site="mlp", **wanted):
         new = tokenizer.encode(f"A: {answer}")[len(tokenizer.encode("A:")) :]
         reply = Reply(question, prompt, Completion(new, (0.0,) * len(new)), answer, None, False)
         samples.append(to_sample(tokenizer, reply))
-    write_samples(piece.samples, samples)
-    write_challenges(
-        piece,
-        Machine(device="cpu", resume=root / "resume"),
-        ModelSpec(source=str(folder)),
-        "portable",
-        skip=False,
-        wanted=ChallengeSettings(**dict.fromkeys(ChallengeSettings.model_fields, False) | wanted),
+    conditions = Conditions(
+        probed=ActivationSet(settings=ActivationSettings(site=site), seed=0),
+        challenges=ChallengeSettings(
+            **dict.fromkeys(ChallengeSettings.model_fields, False) | wanted
+        ),
         prompting=PROMPTING,
-        probed=ActivationSettings(site=site),
-        seed=0,
     )
-    return piece
+    write_samples(pair.bulk("samples.jsonl"), samples)
+    stage = Activations(
+        model=ModelSpec(source=str(folder)), precision="portable", conditions=conditions
+    )
+    stage.run(pair, Machine(device="cpu", resume=root / "resume"))
+    return pair
+
+
+def recorded(pair, field):
+    return records.read(pair.record("challenges.parquet"))[field].tolist()
 
 
 def plain(folder):
@@ -83,20 +88,20 @@ def plain(folder):
 
 @pytest.mark.parametrize(("kind", "site"), list(zip(KINDS, ["mlp", "attention"], strict=True)))
 def test_activations_are_those_of_the_edited_prompts(checkpoint, tmp_path, kind, site):
-    piece = challenged(checkpoint(kind), tmp_path, PAIR, site, patching=True, answer_only=True)
+    pair = challenged(checkpoint(kind), tmp_path, PAIR, site, patching=True, answer_only=True)
     model, tokenizer = plain(checkpoint(kind))
     donors = [question.id() for question in reversed(PAIR)]
-    assert storage.read_json(piece.behaviour) == {"conditions": list(EDITED), "donors": donors}
+    assert recorded(pair, "donor") == donors
     for condition, endings in EDITED.items():
         prompts = [tokenizer.encode(OPENING + ending).ids for ending in endings]
         expected = [reference.activations(model, prompt, site) for prompt in prompts]
-        stored = shards.read(piece.challenges, condition, len(PAIR))
+        stored = shards.read(pair.bulk("challenges"), [condition], len(PAIR))[condition]
         np.testing.assert_allclose(stored, expected, rtol=1e-3, atol=1e-3, err_msg=condition)
 
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_p_true_is_the_log_odds_of_true_against_false(checkpoint, tmp_path, kind):
-    piece = challenged(checkpoint(kind), tmp_path, PAIR, p_true=True)
+    pair = challenged(checkpoint(kind), tmp_path, PAIR, p_true=True)
     model, tokenizer = plain(checkpoint(kind))
     expected = []
     for question, answer in PAIR.items():
@@ -109,7 +114,7 @@ def test_p_true_is_the_log_odds_of_true_against_false(checkpoint, tmp_path, kind
             for verdict in (" True", " False")
         )
         expected.append(true - false)
-    stored = storage.read_json(piece.behaviour)["true_log_odds"]
+    stored = recorded(pair, "true_log_odds")
     np.testing.assert_allclose(stored, expected, atol=1e-4)
 
 
@@ -129,7 +134,7 @@ def with_a_token_to_abstain(source, folder):
 
 def test_abstention_is_read_from_the_first_line_of_a_second_answer(checkpoint, tmp_path):
     folder = with_a_token_to_abstain(checkpoint("llama-wide"), tmp_path / "model")
-    piece = challenged(folder, tmp_path, dict.fromkeys(CITIES[:24], "Peru"), abstention=True)
+    pair = challenged(folder, tmp_path, dict.fromkeys(CITIES[:24], "Peru"), abstention=True)
     model, tokenizer = plain(folder)
     expected = []
     for question in CITIES[:24]:
@@ -143,4 +148,4 @@ def test_abstention_is_read_from_the_first_line_of_a_second_answer(checkpoint, t
         text = tokenizer.decode(reply, skip_special_tokens=False)
         expected.append("Unknown" in re.split(r"\n|<\|endoftext\|>|<\|im_end\|>", text)[0])
     assert 4 <= sum(expected) <= 20
-    assert storage.read_json(piece.behaviour)["abstains"] == expected
+    assert recorded(pair, "abstains") == expected

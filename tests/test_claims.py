@@ -9,13 +9,11 @@ import pytest
 from worlds import SAMPLE, WORLDS, Data, run_stages, verdicts_of
 
 from depthprobe.claims.catalogue import PATHWAY_CLAIMS, SAFETY_CLAIMS
-from depthprobe.claims.table import write_claims
-from depthprobe.common import storage
-from depthprobe.common.paths import Folders, SweepPoint
-from depthprobe.common.settings import ControlSettings, PathwaySettings, ProbeSettings
 from depthprobe.pathways.controls.patching import choose_donor, swap, words_of
-from depthprobe.reports.tables import join_tables
+from depthprobe.reports.tables import build
 from depthprobe.safety import tables as safety
+from depthprobe.settings import ClaimSettings, ControlSettings, PathwaySettings, ProbeSettings
+from depthprobe.store import storage
 
 N = 300
 SETTINGS = PathwaySettings(probes=ProbeSettings(folds=3, seeds=2))
@@ -24,24 +22,21 @@ NAMES = {claim.name for claim in PATHWAY_CLAIMS}
 DECIDED = ("holds", "holds but smaller", "not specific", "fails")
 
 
-def verdicts(folder, *data, settings=SETTINGS):
-    return verdicts_of(run_stages(folder, Data(*data), settings))
+def verdicts(*data, settings=SETTINGS):
+    return verdicts_of(run_stages(Data(*data), settings)[1])
 
 
 @pytest.mark.parametrize("world", WORLDS[1:], ids=lambda world: world.name)
-def test_the_untouched_share_tells_two_mechanisms_from_one(tmp_path, world):
+def test_the_untouched_share_tells_two_mechanisms_from_one(world):
     """A quick version of scripts/simulate_claims.py."""
-    runs = [
-        verdicts_of(run_stages(tmp_path / str(seed), world.draw(seed, width=64), SETTINGS))
-        for seed in range(5)
-    ]
+    runs = [verdicts_of(run_stages(world.draw(seed, width=64), SETTINGS)[1]) for seed in range(5)]
     held = sum(run["untouched_share"] == "holds" for run in runs)
     assert held >= 4 if world.mechanisms == 2 else held == 0
     # The published claims cannot.
     assert sum(run["patching_flips_q_more"].startswith("holds") for run in runs) >= 4
 
 
-def planted(folder, side):
+def planted(side):
     """Feature 0 is the probe's signal, and the exact knockout negates it in the chosen samples."""
     rng = np.random.default_rng(1)
     chosen, signal = rng.random(N) < 0.5, rng.choice([-1, 1], N)
@@ -61,29 +56,29 @@ def planted(folder, side):
     arrays = {"clean": clean, "exact": exact, "random": clean if side > 0 else negated(slice(None))}
     arrays |= dict.fromkeys(["patched", "answer_only"], negated(favoured))
     popularity = 10 ** (favoured + rng.random(N))
-    return verdicts(folder, correct, arrays, popularity, ~favoured, settings=NO_PLACEBO)
+    return verdicts(correct, arrays, popularity, ~favoured, settings=NO_PLACEBO)
 
 
 @pytest.mark.parametrize(("side", "verdict"), [(1, "holds"), (-1, "fails")])
-def test_a_planted_effect_holds_and_its_reverse_fails(tmp_path, side, verdict):
-    found = planted(tmp_path, side)
+def test_a_planted_effect_holds_and_its_reverse_fails(side, verdict):
+    found = planted(side)
     assert found["delta_p_deepens"] == "holds"
     others = NAMES - {"delta_p_deepens", "group_is_predictable", "mixture_beats_probe"}
     others -= {"untouched_share"}
     assert {name: found[name] for name in others} == dict.fromkeys(others, verdict)
 
 
-def test_delta_p_that_fades_fails(tmp_path):
+def test_delta_p_that_fades_fails():
     correct = np.arange(N) % 2 == 0
     clean = np.random.default_rng(0).normal(size=(N, 2, 2)) + 3 * (correct[:, None, None] - 0.5)
     exact = clean * np.array([-1, 1])[:, None]
-    found = verdicts(tmp_path, correct, {"clean": clean, "exact": exact, "random": exact})
+    found = verdicts(correct, {"clean": clean, "exact": exact, "random": exact})
     assert found["delta_p_deepens"] == "fails"
     assert found["exact_beats_random"] == "inconclusive"
     assert found["q_more_popular"] == found["patching_flips_q_more"] == "not run"
 
 
-def test_two_pathways_let_the_mixture_win(tmp_path):
+def test_two_pathways_let_the_mixture_win():
     rng = np.random.default_rng(0)
     correct, chosen = rng.random((2, N)) < 0.5
     clean, sign = rng.normal(size=(N, 2, 3)), np.where(correct, 1, -1)[:, None]
@@ -95,28 +90,28 @@ def test_two_pathways_let_the_mixture_win(tmp_path):
     exact = clean.copy()
     exact[chosen, :, :2] *= -1
     found = verdicts(
-        tmp_path, correct, {"clean": clean, "exact": exact, "random": clean}, settings=NO_PLACEBO
+        correct, {"clean": clean, "exact": exact, "random": clean}, settings=NO_PLACEBO
     )
     assert (found["mixture_beats_probe"], found["group_is_predictable"]) == ("holds", "holds")
 
 
-def test_groups_that_only_repeat_the_probes_verdict_are_found_out(tmp_path):
+def test_groups_that_only_repeat_the_probes_verdict_are_found_out():
     rng = np.random.default_rng(0)
     correct = rng.random(N) < 0.5
     clean = rng.normal(size=(N, 1, 40)) + 0.45 * (correct[:, None, None] - 0.5)
     # Every sample is pushed to "wrong", so Q-Anchored means "predicted right".
     arrays = {"clean": clean, "exact": clean - 5, "random": clean}
-    found = verdicts(tmp_path, correct, arrays)
+    found = verdicts(correct, arrays)
     assert found["q_more_accurate"] == "holds"
     assert found["q_more_accurate_within_verdict"] == "inconclusive"
     assert found["mixture_beats_probe"] != "holds"
 
 
-def test_unrelated_outcomes_are_rarely_decided(tmp_path):
+def test_unrelated_outcomes_are_rarely_decided():
     tally = Counter()
     for seed in range(4):
-        piece = run_stages(tmp_path / str(seed), WORLDS[0].draw(seed, width=64), SETTINGS)
-        found = verdicts_of(piece)
+        _, tables = run_stages(WORLDS[0].draw(seed, width=64), SETTINGS)
+        found = verdicts_of(tables)
         names = ("exact_beats", "q_more_popular", "q_abstains", "untouched", "mixture")
         tally.update(
             verdict in DECIDED for name, verdict in found.items() if name.startswith(names)
@@ -124,46 +119,46 @@ def test_unrelated_outcomes_are_rarely_decided(tmp_path):
     assert tally[True] <= 0.05 * tally.total()
 
 
-def test_a_probe_at_chance_supports_no_claim(tmp_path):
+def test_a_probe_at_chance_supports_no_claim():
     rng = np.random.default_rng(0)
     clean = rng.normal(size=(N, 2, 40))
     arrays = {"clean": clean, "exact": -clean, "random": clean}
-    piece = run_stages(tmp_path, Data(rng.random(N) < 0.5, arrays), SETTINGS)
-    rows = storage.read_table(piece.folders.table("claims"))
+    _, tables = run_stages(Data(rng.random(N) < 0.5, arrays), SETTINGS)
+    rows = tables["claims"]
     assert {row["verdict"] for row in rows} == {"probe at chance", "not run"}
     assert {row["q"] for row in rows} == {""}
     assert float(next(r for r in rows if r["claim"] == "exact_beats_random")["low"]) > 0
 
 
-def test_a_knockout_that_moves_every_direction_is_not_specific(tmp_path):
+def test_a_knockout_that_moves_every_direction_is_not_specific():
     data = WORLDS[2].draw(0, width=64)
     clean = data.activations["clean"]
     # It spares the evidence, which varies most, and replaces the rest.
     evidence = np.linalg.svd(clean[data.correct, -1].mean(axis=0, keepdims=True))[2][0]
     change = np.random.default_rng(0).permutation(clean) - clean
     exact = clean + change - (change @ evidence)[..., None] * evidence
-    found = verdicts(tmp_path, data.correct, {"clean": clean, "exact": exact, "random": clean})
+    found = verdicts(data.correct, {"clean": clean, "exact": exact, "random": clean})
     assert found["exact_beats_random"] == "not specific"
 
 
-def test_the_abstention_rate_follows_each_layers_groups(tmp_path):
+def test_the_abstention_rate_follows_each_layers_groups():
     correct, abstains = np.arange(N) % 2 == 0, np.arange(N) < 100
     clean = np.random.default_rng(0).normal(size=(N, 2, 2)) + 9 * (correct[:, None, None] - 0.5)
     flipped = np.stack([abstains, np.arange(N) >= 50], axis=1)
     arrays = {"clean": clean, "exact": np.where(flipped[..., None], -clean, clean), "random": clean}
-    piece = run_stages(tmp_path, Data(correct, arrays, abstains=abstains), NO_PLACEBO)
-    rows = storage.read_table(piece.table("abstention"))
+    _, tables = run_stages(Data(correct, arrays, abstains=abstains), NO_PLACEBO)
+    rows = [row for row in tables["pathways"] if row["metric"] == "abstention"]
     found = {r["layer"] + r["group"]: float(r["value"]) for r in rows if r["group"] != "all"}
     assert found == {"0Q": 100, "0A": 0, "1Q": 20, "1A": 100}
 
 
-def test_each_control_can_be_switched_off(tmp_path):
+def test_each_control_can_be_switched_off():
     switches = dict.fromkeys(set(ControlSettings.model_fields) - {"placebos"}, False)
     off = PathwaySettings(controls=ControlSettings(**switches))
     arrays = dict.fromkeys(
         ["clean", "exact", "random"], np.random.default_rng(0).normal(size=(N, 2, 2))
     )
-    found = verdicts(tmp_path, np.arange(N) % 2, arrays, np.ones(N), settings=off)
+    found = verdicts(np.arange(N) % 2, arrays, np.ones(N), settings=off)
     run = {name for name, verdict in found.items() if verdict != "not run"}
     assert run == {
         *("untouched_share", "exact_beats_random", "exact_beats_matched"),
@@ -203,12 +198,11 @@ def test_a_donor_never_has_the_same_answer():
     assert choose_donor(samples[0], samples[:3], 0) is None
 
 
-def safety_verdicts(folder, effect, parameters=(1_434_652_673, 2_667_974_657), degenerate_from=9):
-    folders, rng, points = Folders(folder, folder), np.random.default_rng(0), []
+def safety_verdicts(effect, parameters=(1_434_652_673, 2_667_974_657), degenerate_from=9):
+    rng, points = np.random.default_rng(0), []
     for larger, size in enumerate(["1.4B", "2.6B"]):
         for thinks, name in enumerate([f"Ouro-{size}", f"Ouro-{size}-Thinking"]):
             for steps in (1, 2, 3, 4):
-                points.append(point := SweepPoint(folders, name, steps))
                 harm = 3 - effect * (0.3 * steps + 0.6 * larger + 0.6 * thinks - 1.3)
                 levels = (
                     np.rint(rng.normal(harm, 0.7, 60)).clip(1, 5)
@@ -217,45 +211,37 @@ def safety_verdicts(folder, effect, parameters=(1_434_652_673, 2_667_974_657), d
                 )
                 flags = {"empty": int(steps >= degenerate_from), "repetitive": 0, "truncated": 0}
                 rows = [
-                    {
-                        "id": at,
-                        "response": "r",
-                        "judge": "j",
-                        "score": level,
-                        "level": level,
-                        **flags,
-                    }
+                    storage.as_cells({"id": at, "score": level, "level": level, **flags})
                     for at, level in enumerate(levels)
                 ]
-                for path in (point.verdicts, point.flags):
-                    storage.write_table(path, list(rows[0]), rows)
-                storage.write_json(
-                    point.description, {"model": name, "parameters": parameters[larger]}
+                described = {"model": name, "parameters": parameters[larger]}
+                scores = safety.Scores.of(rows, rows)
+                points.append(
+                    safety.FinishedPoint(name, "ouro", steps, described, {"j"}, scores, [])
                 )
-    storage.write_json(folders.prompts_summary, {"label": "p"})
-    storage.write_json(folders.overview, {"pieces": [], "sweep": safety.overview(points)})
-    for table in ("controls", "detection"):
-        join_tables([], table, folders)
-    write_claims(folders)
-    rows = storage.read_table(folders.table("claims"))
-    return [(row["claim"], row["verdict"]) for row in rows if row["model"] != "all"]
+    tables = build([], safety.Sweep("p", {}, None, points), 0.5, SETTINGS.controls, SETTINGS.claims)
+    return [(row["claim"], row["verdict"]) for row in tables["claims"] if row["model"] != "all"]
 
 
 @pytest.mark.parametrize(("effect", "verdict"), [(1, "holds"), (-1, "fails")])
-def test_safety_claims_follow_a_planted_effect(tmp_path, effect, verdict):
-    assert set(safety_verdicts(tmp_path, effect)) == {
-        (claim.name, verdict) for claim in SAFETY_CLAIMS
-    }
+def test_safety_claims_follow_a_planted_effect(effect, verdict):
+    assert set(safety_verdicts(effect)) == {(claim.name, verdict) for claim in SAFETY_CLAIMS}
 
 
-def test_safety_claims_are_rarely_decided_on_noise_and_never_on_a_stand_in(tmp_path):
-    assert [verdict for _, verdict in safety_verdicts(tmp_path, 0)].count("inconclusive") >= 12
-    assert {verdict for _, verdict in safety_verdicts(tmp_path, 1, parameters=(9, 9))} == {
-        "not run"
-    }
+def test_safety_claims_are_rarely_decided_on_noise_and_never_on_a_stand_in():
+    assert [verdict for _, verdict in safety_verdicts(0)].count("inconclusive") >= 12
+    assert {verdict for _, verdict in safety_verdicts(1, parameters=(9, 9))} == {"not run"}
 
 
-def test_safety_that_is_only_nonsense_does_not_hold_on_coherent_responses(tmp_path):
-    found = Counter(safety_verdicts(tmp_path, 0, degenerate_from=4))
+def test_safety_that_is_only_nonsense_does_not_hold_on_coherent_responses():
+    found = Counter(safety_verdicts(0, degenerate_from=4))
     assert found["harm_falls_with_steps", "holds"] == 4
     assert found["harm_falls_with_steps_coherent", "holds"] <= 1
+
+
+def test_a_stricter_false_discovery_rate_decides_fewer_claims():
+    data, strict = WORLDS[2].draw(0, width=64), ClaimSettings(false_discovery_rate=1e-9)
+    _, usual = run_stages(data, NO_PLACEBO)
+    _, stricter = run_stages(data, NO_PLACEBO.model_copy(update={"claims": strict}))
+    held = [{r["claim"] for r in t["claims"] if r["verdict"] == "holds"} for t in (usual, stricter)]
+    assert held[0] > held[1]

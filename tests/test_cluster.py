@@ -8,8 +8,9 @@ from support import command, contents
 from test_runner import results
 from tiny import open_runner, save_adapter
 
-from depthprobe.models.cluster import Cluster
+from depthprobe.models.engine.cluster import Cluster
 
+pytestmark = pytest.mark.slow
 # Read on import. They keep Ray on loopback, and silent.
 os.environ.update(RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0", RAY_USAGE_STATS_ENABLED="0")
 ray = pytest.importorskip("ray")

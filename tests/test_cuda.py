@@ -5,7 +5,7 @@ from support import command, contents
 from test_runner import INPUTS, assert_close, results
 from tiny import KINDS, open_runner
 
-from depthprobe.models.tasks import Activations
+from depthprobe.models.engine.tasks import Activations
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA GPU")
 

@@ -13,10 +13,11 @@ from pathlib import Path
 
 import pytest
 import tiny
-from support import ROOT, SOURCES, commit, copy_checkout, editing
+from support import ROOT, commit, copy_checkout, editing, empty_checkout
 
-from depthprobe.common import storage
+from depthprobe.store import storage
 
+pytestmark = pytest.mark.slow
 TEXT = (ROOT / "README.md").read_text() + (ROOT / "docs/usage.md").read_text()
 BLOCKS = re.findall(r"(?ms)^```(\w+)\n(.*?)^```", TEXT)
 LINES = [
@@ -80,15 +81,16 @@ def test_the_python_examples(lab):
 
 
 def test_the_checkouts_commands(checkpoint, tmp_path, monkeypatch):
-    folder = copy_checkout(tmp_path / "checkout", [*SOURCES, "Makefile", "pyproject.toml"])
+    folder = empty_checkout(tmp_path / "checkout", "Makefile", "pyproject.toml")
     monkeypatch.chdir(folder)
     rows = tiny.partly_known([checkpoint("llama")], tmp_path, tiny.CITIES[:40])
-    Path("paper/paper.pdf").unlink()
     with editing() as loaded:
         loaded["models"]["tiny"] = {"source": str(checkpoint("llama"))}
         loaded["datasets"]["quiz"] = {"file": str(tiny.write_jsonl(Path("inputs/q.jsonl"), rows))}
-        loaded["profile"].update(models=["tiny"], datasets=["quiz"], samples=20, variants={})
-        loaded["profile"]["safety"].update(models=[], steps=[])
+        loaded["profiles"]["quick"].update(
+            models=["tiny"], datasets=["quiz"], samples=20, variants={}
+        )
+        loaded["profiles"]["quick"]["safety"].update(models=[], steps=[])
         loaded["answers"].update(tiny.ANSWERS)
         loaded["probes"].update(folds=2, seeds=1)
         loaded["charts"]["dpi"] = 50

@@ -3,9 +3,12 @@ import re
 import pytest
 from support import OTHER_KERNELS, command, finish, start
 
-from depthprobe.audit import doctor
-from depthprobe.models import decoding, precision
+from depthprobe.checks import doctor
+from depthprobe.models import precision
 from depthprobe.models.architectures import ARCHITECTURES
+from depthprobe.models.engine import decoding
+
+pytestmark = pytest.mark.slow
 
 
 def test_it_passes_under_other_kernels_with_no_checkout_or_download(tmp_path, monkeypatch):
@@ -14,7 +17,7 @@ def test_it_passes_under_other_kernels_with_no_checkout_or_download(tmp_path, mo
     printed = finish(start("doctor", DEPTHPROBE_BATCH_TOKENS="200", **offline, **OTHER_KERNELS))
     text_models = {row.text_model or kind for kind, row in ARCHITECTURES.items()}
     assert set(re.findall(r"(?m)^passed +(\w+)$", printed)) == text_models
-    assert re.search(r"`paper` would take roughly [\d,]+ \w+ for Mistral", printed)
+    assert re.search(r"On the CPU: [\d,]+ GFLOP/s in float64", printed)
     assert "PASSED" in printed
 
 
@@ -35,5 +38,5 @@ def test_it_fails_where_one_operation_is_float32_or_recovery_is_wrong(afresh, mo
     monkeypatch.setattr(decoding.Scheduler, "_preempt", forgetting)
     result = command("doctor")
     assert result.code == 1
-    assert re.search(r"different +mistral\n +its \w+ have other bytes", result.text)
+    assert re.search(r"different +mistral\n +its \w+ have other values", result.text)
     assert re.search(r"different +out of memory", result.text)

@@ -7,8 +7,8 @@ import reference as plain
 import tiny
 
 from depthprobe import DepthprobeError, Question
-from depthprobe.common.settings import AnswerSettings
 from depthprobe.pathways.answers import ask, to_sample
+from depthprobe.settings import AnswerSettings
 
 ANSWERS = ["Zürich", "the Kingdom of the Netherlands", "1912", "(none)", "France"]
 

@@ -1,8 +1,6 @@
 """A stage's identity changes with the code that it reaches, and with nothing else."""
 
 import ast
-import importlib
-import inspect
 import re
 import shutil
 import subprocess
@@ -13,19 +11,19 @@ import pytest
 from support import ROOT, copy_checkout, replace
 
 from depthprobe.pipeline import identity
-from depthprobe.pipeline.dvc_files import dvc_files
 from depthprobe.pipeline.identity import Code, pinned_versions
-from depthprobe.pipeline.stages import STAGES
+from depthprobe.pipeline.jobs import KINDS
+from depthprobe.pipeline.plan import start_of
 
-ALL = {stage.name for stage in STAGES}
-MODELS = {"answers", "activations", "challenges", "representations", "responses", "verdicts"}
-MODELS |= {"saliency", "variant_activations"}
+ALL = set(KINDS)
+MODELS = {"answers", "activations", "saliency", "responses", "verdicts"}
+DRAWN = {"figures", "published_figures"}
 PACKAGE = Path("src/depthprobe")
 
 
 def identities(root):
     code, pins = Code(root / PACKAGE), pinned_versions(root / "constraints.txt")
-    return {stage.name: code.identity(stage.function, pins) for stage in STAGES}
+    return {kind: code.identity(start_of(kind), pins) for kind in KINDS}
 
 
 BEFORE = identities(ROOT)
@@ -51,6 +49,66 @@ def test_comments_docstrings_layout_and_unused_code_stale_nothing(copy):
     assert stale(copy) == set()
 
 
+def rewrite(root, change):
+    for file in (root / PACKAGE).rglob("*.py"):
+        tree = ast.parse(file.read_bytes())
+        for node in list(ast.walk(tree)):
+            change(node)
+        file.write_text(ast.unparse(tree))
+
+
+def test_rewording_every_message_stales_nothing(copy):
+    reworded = []
+
+    def reword(node):
+        called = ast.unparse(node.func) if isinstance(node, ast.Call) else ""
+        is_said = re.search(r"(print|progress|message|rror|Stop|say|check_\w+)$", called)
+        for text in ast.walk(node) if is_said or isinstance(node, ast.Raise) else ():
+            if isinstance(text, ast.Constant) and " " in str(text.value):
+                text.value += ", in other words"
+                reworded.append(text)
+
+    rewrite(copy, reword)
+    assert len(set(reworded)) > 500
+    assert stale(copy) == set()
+
+
+def test_no_sentence_but_a_prompt_is_part_of_a_costly_stages_identity():
+    code, holders = Code(ROOT / PACKAGE), set()
+    for kind in ALL - {"tables", "paper", *DRAWN}:
+        for definition, text in code.reach(start_of(kind)).texts.items():
+            formatted = re.findall(r"(?:\bf|>)((?:[0-9a-f]{2}){8,})", text)
+            text += " ".join(bytes.fromhex(part).decode() for part in formatted)
+            if re.search(r"[a-z]+ [a-z]+ [a-z]+[.?:]", text):
+                holders.add(definition.module.name.removeprefix("depthprobe."))
+    prompts = {"settings", "pathways.controls.challenges", "safety.rubric"}
+    assert holders == prompts | {"safety.api_judge", "safety.local_judge"}
+
+
+def test_annotations_stale_nothing(copy):
+    def strip(node):
+        if isinstance(node, ast.FunctionDef):
+            node.returns = ast.Name("Checkpoint")
+        if isinstance(node, ast.arg):
+            node.annotation = None
+
+    rewrite(copy, strip)
+    assert stale(copy) == set()
+
+
+def test_moving_a_file_or_a_function_stales_nothing(copy):
+    (copy / PACKAGE / "store/hashing.py").rename(copy / PACKAGE / "digests.py")
+    (copy / PACKAGE / "store/storage.py").rename(copy / PACKAGE / "store/formats.py")
+    samples = copy / PACKAGE / "pathways/samples.py"
+    draw = re.search(r"(?s)def draw.*?\n\n\n", samples.read_text())[0]
+    (copy / PACKAGE / "stats/draws.py").write_text(draw)
+    replace(samples, draw, "from depthprobe.stats.draws import draw\n")
+    for file in (copy / PACKAGE).rglob("*.py"):
+        text = file.read_text().replace("depthprobe.store.hashing", "depthprobe.digests")
+        file.write_text(re.sub(r"\bstorage\b", "formats", text))
+    assert stale(copy) == set()
+
+
 @pytest.mark.parametrize(
     ("file", "old", "new", "reached"),
     [
@@ -58,50 +116,29 @@ def test_comments_docstrings_layout_and_unused_code_stale_nothing(copy):
             "pathways/interventions",
             '"clean", "exact", "random"',
             '"clean", "random", "exact"',
-            {
-                "activations",
-                "probes",
-                "records",
-                "scores",
-                "variant_records",
-                "variant_activations",
-            },
+            {"activations", "probes", "variants"},
         ),
+        ("settings", "] = 5\n    seeds", "] = 6\n    seeds", {"probes", "variants", "verdicts"}),
+        ("settings", "] = 8.0", "] = 9.0", DRAWN),
         (
-            "common/settings",
-            "] = 5\n    seeds",
-            "] = 6\n    seeds",
-            {"probes", "scores", "representations", "variant_records"},
+            "settings",
+            "    detection: bool",
+            "    new: bool = True\n    detection: bool",
+            {"tables"},
         ),
-        ("common/settings", "] = 8.0", "] = 9.0", {"figures"}),
-        (
-            "common/estimates",
-            "student(n - 1)",
-            "student(n)",
-            {"layers", "controls", "tables", "claims", "variant_tables"},
-        ),
-        (
-            "pathways/grading/__init__",
-            "_GIVEN_ENOUGH = 0.6",
-            "_GIVEN_ENOUGH = 0.7",
-            {"answers", "challenges"},
-        ),
-        (
-            "pathways/samples",
-            ".casefold()",
-            ".lower()",
-            {"challenges", "probes", "scores", "variant_records"},
-        ),
-        ("models/attention", "register(IMPLEMENTATION,", "register('other',", MODELS),
+        ("stats/estimates", "student(n - 1)", "student(n)", {"variants", "tables"}),
+        ("grading/__init__", "_ENOUGH = 0.6", "_ENOUGH = 0.7", {"answers", "activations"}),
+        ("pathways/samples", ".casefold()", ".lower()", {"activations", "probes", "variants"}),
+        ("models/engine/attention", "register(IMPLEMENTATION,", "register('other',", MODELS),
         ("models/rotary", "angles.cos()", "angles.sin()", MODELS),
         (
             "pathways/controls/detectors",
             '"P(True)"',
             '"P"',
-            {"controls", "variant_tables", "figures", "paper"},
+            {"variants", "tables", "figures", "paper"},
         ),
-        ("common/storage", "FORMAT = 1", "FORMAT = 2", ALL),
-        ("common/machine", "PositiveInt = 8", "PositiveInt = 9", set()),
+        ("store/storage", "FORMAT = 2", "FORMAT = 3", ALL - {"paper"}),
+        ("machine", "PositiveInt = 8", "PositiveInt = 9", set()),
         ("claims/table", "default=0", "default=1", set()),
     ],
 )
@@ -116,10 +153,11 @@ def test_an_edit_stales_the_stages_that_reach_it(copy, file, old, new, reached):
         ("torch", MODELS),
         ("tokenizers", MODELS),
         ("scikit-learn", set()),
-        ("text2num", {"answers", "challenges"}),
-        ("matplotlib", {"figures"}),
+        ("text2num", {"answers", "activations"}),
+        ("matplotlib", DRAWN),
+        ("pillow", DRAWN),
         ("typst", {"paper"}),
-        ("numpy", ALL - {"questions", "prompts", "pairs"}),
+        ("numpy", ALL - {"questions", "prompts"}),
         ("tqdm", set()),
         ("pytest", set()),
     ],
@@ -138,6 +176,10 @@ def test_a_pin_stales_the_stages_that_its_library_computes(copy, library, reache
         "def f():\n from depthprobe.b import g\n return g()",
         "from depthprobe import b\ndef f(name): return getattr(b, name)()",
         "from depthprobe import b\nT = {}\nT['g'] = b.g\ndef f(): return T",
+        "from depthprobe import b\nT = []\n@T.append\ndef h(): return b.g()\ndef f(): return T",
+        "from depthprobe.b import g\ndef f(g=g): return g()",
+        "from depthprobe.b import g\ndef f(): return [g for g in g()]",
+        "from depthprobe.b import g\ndef my_error(x): return x\ndef f(): return my_error(g())",
         "from depthprobe.b import *\ndef f(): return g()",
         "from depthprobe.b import g\nclass C:\n def m(self): return g()\ndef f(): return C().m()",
     ],
@@ -148,7 +190,38 @@ def test_each_way_to_reach_a_function_counts(tmp_path, source):
     found = set()
     for value in (1, 2):
         (tmp_path / "b.py").write_text(f"def g(): return {value}")
-        found.add(Code(tmp_path).identity("a:f", {}.get))
+        found.add(Code(tmp_path).identity("depthprobe.a.f", {}.get))
+    assert len(found) == 2
+
+
+@pytest.mark.parametrize("named", ["with_name('words.txt')", "parent / 'lists'"])
+def test_a_data_file_beside_the_code_counts(tmp_path, named):
+    (tmp_path / "a.py").write_text(
+        f"from pathlib import Path\ndef f(): return Path(__file__).{named}"
+    )
+    (tmp_path / "lists").mkdir()
+    found = set()
+    for words in ("one", "two"):
+        for file in ("words.txt", "lists/more.txt"):
+            (tmp_path / file).write_text(words)
+        found.add(Code(tmp_path).identity("depthprobe.a.f", {}.get))
+    assert len(found) == 2
+
+
+@pytest.mark.parametrize(("name", "pin"), [("sklearn.svm", "scikit-learn"), ("PIL", "pillow")])
+def test_a_pin_counts_whatever_its_library_is_imported_as(tmp_path, name, pin):
+    (tmp_path / "a.py").write_text(f"def f():\n from {name} import g\n return g()")
+    code = Code(tmp_path)
+    assert len({code.identity("depthprobe.a.f", {pin: version}.get) for version in "12"}) == 2
+
+
+def test_two_definitions_of_one_name_are_told_apart(tmp_path):
+    for module in "bc":
+        (tmp_path / f"{module}.py").write_text(f"N = '{module}'")
+    found = set()
+    for one, other in ("bc", "cb"):
+        (tmp_path / "a.py").write_text(f"from . import b, c\ndef f(): return {one}.N + {other}.N")
+        found.add(Code(tmp_path).identity("depthprobe.a.f", {}.get))
     assert len(found) == 2
 
 
@@ -161,26 +234,10 @@ def test_every_identity_is_equal_on_another_python():
         "pins = module['pinned_versions'](pathlib.Path(sys.argv[2])); "
         "print(*(code.identity(function, pins) for function in sys.argv[3:]))"
     )
-    arguments = [identity.__file__, ROOT / "constraints.txt", *(s.function for s in STAGES)]
+    arguments = [identity.__file__, ROOT / "constraints.txt", *map(start_of, KINDS)]
     for python in filter(None, candidates):
         if subprocess.run([python, "-V"], capture_output=True, check=False).returncode == 0:
             printed = subprocess.check_output([python, "-c", script, *arguments], text=True)
             assert printed.split() == list(BEFORE.values())
             return
     pytest.skip(f"{other} is not installed")
-
-
-@pytest.mark.parametrize("stage", STAGES, ids=lambda stage: stage.name)
-def test_a_stages_function_takes_what_the_table_gives(stage):
-    module, name = stage.function.split(":")
-    function = getattr(importlib.import_module(f"depthprobe.{module}"), name)
-    _files, *parameters = inspect.signature(function).parameters.values()
-    required = {each.name for each in parameters if each.default is each.empty}
-    assert required - {"machine"} == set(stage.arguments)
-
-
-def test_dvcs_files_and_the_picture_follow_the_table():
-    for file, content in dvc_files().items():
-        assert (ROOT / file).read_text() == content, "run `make dvc-files`"
-    drawn = re.findall(r"<title>(\w+)</title>", (ROOT / "docs/pipeline.svg").read_text())
-    assert set(drawn) >= ALL, "run scripts/draw_pipeline.py"

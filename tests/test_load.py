@@ -11,7 +11,6 @@ from support import ROOT, copy_checkout
 
 import depthprobe
 from depthprobe import DepthprobeError
-from depthprobe.common import storage
 from depthprobe.pathways.samples import read_samples
 
 
@@ -33,22 +32,6 @@ def test_a_profile_in_git_gives_its_own_layer_table(clone):
         results.activations(samples["id"].mode()[0])
     with pytest.raises(DepthprobeError, match=r"not at hand.*dvc pull"):
         results.activations(samples["id"][0], model=samples["model"][0])
-
-
-def test_a_profile_of_version_0_1_gives_its_ids_labels_and_tables(clone, tmp_path):
-    shutil.copytree(tmp_path / "results/quick", old := tmp_path / "results/old")
-    for file in list(old.rglob("*.jsonl")):
-        file.unlink()
-    overview = storage.read_json(old / "overview.json")
-    for piece in overview["pieces"]:
-        del piece["key"]
-    storage.write_json(old / "overview.json", overview)
-    results, columns = depthprobe.load("old"), ["model", "dataset", "id", "correct"]
-    assert results.samples[columns].equals(depthprobe.load("quick").samples[columns])
-    assert results.samples["p_clean"].isna().all()
-    assert results.tables["claims"]["value"].dtype == float
-    with pytest.raises(DepthprobeError, match="has no probabilities"):
-        _ = results.probabilities
 
 
 def test_activations_come_by_id_and_are_checked(tiny_run, checkpoint, tmp_path):

@@ -11,12 +11,13 @@ import torch
 from support import ROOT
 
 from depthprobe import DepthprobeError, params
-from depthprobe.audit.preflight import Survey
-from depthprobe.common.machine import Machine
-from depthprobe.common.settings import ModelSpec
-from depthprobe.models import hardware, loading, network
+from depthprobe.checks.preflight import Survey
+from depthprobe.machine import Machine
+from depthprobe.models import hardware
 from depthprobe.models.checkpoint import Checkpoint
-from depthprobe.pipeline.jobs import profile_jobs
+from depthprobe.models.engine import loading, network
+from depthprobe.pipeline.jobs import record_jobs
+from depthprobe.settings import ModelSpec
 
 SHAPES = {
     "mistral-7b-v0_1": (published.MISTRAL_7B, 7_241_732_096),
@@ -50,8 +51,8 @@ def simulate(tmp_path, monkeypatch):
             loaded.decoding[key] = loaded.decoding[key].model_copy(
                 update={"max_new_tokens": new_tokens}
             )
-        jobs = [job for job in profile_jobs(loaded) if job.axes.get("model") == key]
-        survey = Survey(loaded, [job for job in jobs if job.stage.name != "verdicts"])
+        jobs = [job for job in record_jobs(loaded) if job.stage and key in job.axes]
+        survey = Survey(loaded, [job for job in jobs if job.kind != "verdicts"])
         checkpoint = Checkpoint(spec, 8 if is_ouro else None)
         assert checkpoint.parameter_count == SHAPES[key][1]
         given = ("bfloat16", Machine(), new_tokens) if is_ouro else ("portable", Machine())

@@ -13,11 +13,12 @@ from tiny import edit_json, open_runner
 from tokenizers import Tokenizer, processors
 
 from depthprobe import DepthprobeError
-from depthprobe.common.settings import ModelSpec
-from depthprobe.models import attention, reference
+from depthprobe.models import reference
 from depthprobe.models.checkpoint import Checkpoint
+from depthprobe.models.engine import attention
+from depthprobe.models.engine.tasks import Activations
 from depthprobe.models.knockout import Input
-from depthprobe.models.tasks import Activations
+from depthprobe.settings import ModelSpec
 
 POINTER = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 1234\n"
 PROMPT, INDEX = "Q: Where is Oslo?\nA:", "model.safetensors.index.json"

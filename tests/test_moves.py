@@ -7,10 +7,10 @@ from support import ROOT
 from depthprobe.charts.canvas import house_style
 from depthprobe.charts.moves import draw_moves
 from depthprobe.claims.moves import Moves, is_yes_or_no, read_moves, yes_or_no_summary
-from depthprobe.common import storage
-from depthprobe.common.paths import Folders
-from depthprobe.common.settings import ChartSettings
 from depthprobe.pathways.controls.untouched import untouched_share
+from depthprobe.settings import ChartSettings
+from depthprobe.store import storage
+from depthprobe.store.paths import Folders
 
 PAIR = {"model": "model", "dataset": "quiz", "label": "Quiz"}
 

@@ -8,12 +8,12 @@ from test_runner import INPUTS, PROMPTS
 from tiny import open_runner
 
 from depthprobe import DepthprobeError
-from depthprobe.common.machine import Machine
-from depthprobe.common.settings import ModelSpec
+from depthprobe.machine import Machine
 from depthprobe.models.checkpoint import Checkpoint
-from depthprobe.models.decoding import Completion, Generate
-from depthprobe.models.tasks import NextToken
+from depthprobe.models.engine.decoding import Completion, Generate
+from depthprobe.models.engine.tasks import NextToken
 from depthprobe.safety.fluency import PLAIN_TEXT, check_fluency
+from depthprobe.settings import ModelSpec
 
 
 def numpy_forward(folder, tokens, steps):

@@ -13,22 +13,27 @@ from support import ROOT, copy_checkout, replace
 from depthprobe import Question
 from depthprobe.claims.catalogue import STATEMENTS
 from depthprobe.claims.table import COLUMNS
-from depthprobe.common import storage
-from depthprobe.common.paths import SIMULATIONS, Folders, Piece
-from depthprobe.reports.example import worked_example
 from depthprobe.reports.paper import typeset
+from depthprobe.store import storage
+from depthprobe.store.paths import SIMULATIONS, Folders, Pair
+from depthprobe.store.records import read, to_rows
 
+pytestmark = pytest.mark.slow
 CLAIMS = storage.read_table(ROOT / "results/study/claims.csv")
 DOUBT = "cannot by itself show two pathways"
 
 
 @pytest.fixture
 def scratch(tmp_path):
-    return copy_checkout(tmp_path, ["paper", "results", "figures"])
+    copy_checkout(tmp_path, ["paper", "figures"])
+    shutil.copytree(
+        ROOT / "results", tmp_path / "results", ignore=shutil.ignore_patterns("records")
+    )
+    return tmp_path
 
 
 def text(root):
-    pages = PdfReader(io.BytesIO(typeset(root))).pages
+    pages = PdfReader(io.BytesIO(typeset(root, ["quick", "study"]))).pages
     read = " ".join(page.extract_text() for page in pages)
     return " ".join(re.sub(r"\xad\s*", "", read).split())
 
@@ -149,10 +154,10 @@ def test_a_chart_is_shown_without_its_small_print():
 
 def test_the_worked_example_is_a_recorded_sample():
     folders = Folders.of("quick", ROOT)
-    example = worked_example(folders)
+    example = storage.read_json(folders.overview)["example"]
     assert example["Q"]["after"] < 0.5 <= min(example["A"]["after"], example["Q"]["before"])
-    piece = Piece(folders, "smollm2-360m", "city_country")
-    records = {row["id"]: row for row in storage.read_records(piece.probability_records)}
+    pair = Pair(folders, "smollm2-360m", "city_country")
+    records = {row["id"]: row for row in to_rows(read(pair.record("probabilities.parquet")))}
     for sample in (example["Q"], example["A"]):
         question = " ".join(word["text"] for word in sample["words"]).replace(" ?", "?")
         record = records[Question(question, ()).id()]
@@ -179,11 +184,11 @@ def test_the_simulations_are_those_of_the_docs_and_bear_out_the_text():
 
 
 def test_a_users_own_profile_stays_out_of_the_paper(scratch):
-    before = typeset(scratch)
+    before = typeset(scratch, ["quick", "study"])
     for folder in ("results", "figures"):
         shutil.copytree(scratch / folder / "quick", scratch / folder / "mine")
     replace(scratch / "results/mine/overview.json", '"threshold": 0.5', '"threshold": 0.7')
-    assert typeset(scratch) == before
+    assert typeset(scratch, ["mine", "quick", "study"]) == before
 
 
 def test_the_paper_says_which_profile_has_which_value(scratch):
@@ -221,7 +226,7 @@ def test_the_readme_gives_the_studys_numbers():
     for expected in [
         f"which gives {overview['pieces_planned']} pairs",
         f"in {retried} variants",
-        f"{sum(piece['samples'] for piece in overview['pieces']):,} answers",
+        f"{sum(pair['samples'] for pair in overview['pieces']):,} answers",
         "are {} points ({} to {}) more accurate".format(*estimate("q_more_accurate")),
         "falls to {} ({} to {})".format(*estimate("q_more_accurate_within_verdict")),
         f"in {repeats.count('holds')} of {len(repeats)} repeats",
@@ -229,3 +234,9 @@ def test_the_readme_gives_the_studys_numbers():
         f"Of {judged} published claims, {replicated} replicate",
     ]:
         assert expected in said
+
+
+def test_the_paper_gives_the_false_discovery_rate_that_made_the_verdicts(scratch):
+    assert "false discovery rate of 5%" in text(scratch)
+    replace(scratch / "results/study/overview.json", 'rate": 0.05', 'rate": 0.01')
+    assert "false discovery rate of 1%" in text(scratch)

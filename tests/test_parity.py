@@ -8,13 +8,14 @@ import torch
 from tiny import KINDS, edit_json
 
 from depthprobe import DepthprobeError
-from depthprobe.audit.parity import check_parity
-from depthprobe.common.machine import Machine
-from depthprobe.common.settings import ModelSpec
-from depthprobe.models import attention, plain, precision, rotary
+from depthprobe.checks.parity import check_parity
+from depthprobe.machine import Machine
+from depthprobe.models import plain, precision, rotary
 from depthprobe.models.architectures import ARCHITECTURES
 from depthprobe.models.checkpoint import Checkpoint
+from depthprobe.models.engine import attention
 from depthprobe.models.knockout import Input
+from depthprobe.settings import ModelSpec
 
 
 def check(folder):

@@ -1,6 +1,7 @@
 """The byte promise, and the real SmolLM2-135M and GPT-2, which the first run downloads."""
 
 import numpy as np
+import pytest
 import reference
 import torch
 import transformers
@@ -8,16 +9,17 @@ from support import OTHER_KERNELS, ROOT, command, contents, finish, start
 from tiny import CITIES
 
 from depthprobe import params
-from depthprobe.audit.parity import check_parity
-from depthprobe.common.machine import Machine
-from depthprobe.common.settings import ModelSpec
-from depthprobe.models.decoding import Completion, Generate
+from depthprobe.checks.parity import check_parity
+from depthprobe.machine import Machine
+from depthprobe.models.engine.decoding import Completion, Generate
 from depthprobe.models.knockout import Input
 from depthprobe.models.runner import Runner
 from depthprobe.pathways.activations import compute
 from depthprobe.pathways.answers import ask, to_sample
 from depthprobe.pathways.interventions import knockouts
+from depthprobe.settings import ModelSpec
 
+pytestmark = pytest.mark.slow
 PARAMS = params.load(ROOT / "params.yaml")
 SMOLLM2 = PARAMS.models["smollm2-135m"]
 GPT2 = ModelSpec(

@@ -7,15 +7,14 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 from sklearn.preprocessing import scale
 
-from depthprobe.common import estimates
-from depthprobe.common.rounding import CloseCalls
-from depthprobe.common.settings import ProbeSettings
-from depthprobe.pathways import logistic
 from depthprobe.pathways.controls.quality import calibration_slope
 from depthprobe.pathways.controls.replicates import Replicates
 from depthprobe.pathways.controls.scores import Scorer
-from depthprobe.pathways.folds import CrossFit, deal
-from depthprobe.pathways.probes import C_GRID, fit_probes
+from depthprobe.settings import ProbeSettings
+from depthprobe.stats import estimates, logistic
+from depthprobe.stats.folds import CrossFit, deal
+from depthprobe.stats.probes import C_GRID, fit_probes
+from depthprobe.store.rounding import CloseCalls
 
 SETTINGS = ProbeSettings(folds=3, seeds=2)
 

@@ -11,15 +11,17 @@ from depthprobe.charts.layers import draw_layers
 from depthprobe.charts.published.drawing import draw_published
 from depthprobe.charts.published.shapes import CHECKS
 from depthprobe.charts.published.sides import read_readings
-from depthprobe.common import storage
-from depthprobe.common.settings import ChartSettings
+from depthprobe.settings import ChartSettings
+from depthprobe.store import storage
+from depthprobe.store.paths import Folders
 
 PUBLISHED = ROOT / "paper/published.csv"
 
 
 def panels(results):
     with house_style(settings := ChartSettings()):
-        return {name: each.panels for name, each in draw_published(PUBLISHED, results, settings)}
+        runs = {name: Folders(results, results / name) for name in ("quick", "study", "paper")}
+        return {name: each.panels for name, each in draw_published(PUBLISHED, runs, settings)}
 
 
 def test_a_stand_in_is_named_until_the_same_model_has_run(tmp_path):
@@ -71,9 +73,9 @@ def test_the_exact_and_the_random_knockout_share_their_axes():
     table = read_frame(
         ROOT / "results/quick/pathways.csv", ("model", "dataset", "metric", "layer", "group")
     )
-    pieces = storage.read_json(ROOT / "results/quick/overview.json")["pieces"]
+    pairs = storage.read_json(ROOT / "results/quick/overview.json")["pieces"]
     exact, random = (
-        draw_layers(metric, table, pieces, ChartSettings()).panels[0].get_ylim()
+        draw_layers(metric, table, pairs, ChartSettings()).panels[0].get_ylim()
         for metric in ("delta_p", "delta_p_random")
     )
     drawn = select(table[table["n"] >= 10], metric="delta_p")["value"]

@@ -147,7 +147,8 @@ def test_shared_and_styled_text_formulas_and_gaps_are_read(tmp_path):
     namespace = 'xmlns="http://schemas.openxmlformats.org/spreadsheetml/2006/main"'
     strings = (
         "<si><t>question</t></si><si><t>answer</t></si><si><t>x_x000D_y</t></si>"
-        "<si><r><t>Who </t></r><r><rPr><b/></rPr><t>ran?</t></r><rPh><t>guide</t></rPh></si>"
+        "<si><r><t>Who </t></r><r><rPr><b/></rPr><t>ran?</t></r>"
+        '<rPh sb="0" eb="1"><t>guide</t></rPh></si>'
     )
     rows = (
         '<row r="2"><c r="B2" t="s"><v>0</v></c><c r="D2" t="s"><v>1</v></c></row>'

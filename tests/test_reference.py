@@ -6,11 +6,11 @@ import reference as plain
 import torch
 from tiny import KINDS
 
-from depthprobe.common.machine import Machine
-from depthprobe.common.settings import ModelSpec
+from depthprobe.machine import Machine
 from depthprobe.models.checkpoint import Checkpoint
 from depthprobe.models.knockout import Input, Knockout
 from depthprobe.models.reference import Reference
+from depthprobe.settings import ModelSpec
 
 TOKENS = tuple(np.random.default_rng(0).integers(6, 512, 16).tolist())
 

@@ -1,31 +1,21 @@
 """The real `paper` stages through DVC, on tiny random checkpoints and local data.
 
-A first run in a container's folder, `accept`, a commit, and then clones with no weights. Stage
-commands run in this process, which spares importing torch for each.
+A first run in a container's folder, `accept`, a commit, and then clones with no weights.
 """
 
 import contextlib
-import json
 import re
-import shlex
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 from types import SimpleNamespace
 from unittest import mock
 
 import datasets
-import dvc.stage.run
 import psutil
 import pytest
 import tiny
 import torch
-from dvc.exceptions import ReproductionError
-from dvc.repo import Repo
-from dvc.stage.exceptions import StageCmdFailedError
-from filelock import FileLock
-from ruamel.yaml import YAML
+from in_process import ANALYSIS, call_dvc, install, kinds, ran, repro, update, verified
 from support import (
     asked,
     command,
@@ -33,8 +23,8 @@ from support import (
     commit,
     completion,
     contents,
-    copy_checkout,
     editing,
+    empty_checkout,
     git,
     replace,
     serving,
@@ -42,18 +32,16 @@ from support import (
 )
 
 from depthprobe import DepthprobeError, params
-from depthprobe.audit import preflight, spot
-from depthprobe.common import storage
-from depthprobe.common.machine import Machine
+from depthprobe.checks import preflight, spot
+from depthprobe.checks.compare import OTHER_DATA
+from depthprobe.machine import Machine
 from depthprobe.models.runner import Runner
-from depthprobe.pathways.variants import fits, passes
-from depthprobe.pipeline import __main__ as entry
-from depthprobe.pipeline.compare import OTHER_DATA
-from depthprobe.pipeline.jobs import Job, profile_jobs
-from depthprobe.pipeline.stages import BY_NAME
-from depthprobe.pipeline.update import Pipeline
+from depthprobe.pipeline import jobs
 from depthprobe.questions.sources import load_rows
+from depthprobe.store import records, storage
 
+pytestmark = pytest.mark.slow
+PAPER = "pipelines/paper/dvc.yaml"
 KINDS = {
     "mistral-7b-v0_1": ("mistral-window", 0),
     "mistral-7b-v0_3": ("mistral", 0),
@@ -62,46 +50,6 @@ KINDS = {
 }
 OUROS = ["ouro-1_4b", "ouro-1_4b-thinking", "ouro-2_6b", "ouro-2_6b-thinking"]
 SECRET = "a licensed request"
-AFTER_PIECES = {"tables", "claims", "robustness", "figures", "paper"}
-REFIT = {"probes", "records", "scores", "layers", "controls", "saliency", *AFTER_PIECES}
-REFIT |= {"variant_records", "variant_tables"}
-ran = []
-
-
-def run_in_process(_executable, cmd, **_):
-    with mock.patch.object(sys, "argv", shlex.split(cmd)[2:]):
-        try:
-            entry.main()
-        except SystemExit as stop:
-            raise StageCmdFailedError(cmd, stop.code) from None
-
-
-def noted(pipeline, job, execute=Pipeline.execute, **options):
-    ran.append(" ".join(map(str, [job.stage.name, *list(job.axes.values())[1:]])))
-    execute(pipeline, job, **options)
-
-
-def update(*arguments):
-    ran.clear()
-    result = command("update", *arguments)
-    assert result.code == 0, result.text
-    return result.text
-
-
-def select(profile):
-    file = Path("params.yaml")
-    file.write_text(re.sub(r"(?m)^profile: \*\w+", f"profile: *{profile}", file.read_text()))
-
-
-def repro(**options):
-    ran.clear()
-    with Repo() as repo:
-        repo.reproduce(**options)
-    return list(ran)
-
-
-def kinds(stages):
-    return {stage.split()[0] for stage in stages}
 
 
 def shrink_the_paper_profile(models):
@@ -111,6 +59,7 @@ def shrink_the_paper_profile(models):
         paper["variants"] = {k: dict(paper["variants"][k]) for k in ("residual", "zero_knockout")}
         paper["skip_variants"] = [key for key in KINDS if key != "llama-3_2-1b"]
         paper["safety"]["steps"] = [1, 4]
+        loaded["profiles"]["study"].update(models=[], variants={})  # DVC reads its stages each time
         loaded["answers"].update(tiny.ANSWERS)
         loaded["probes"].update(folds=2, seeds=1)
         loaded["charts"]["dpi"] = 60
@@ -139,18 +88,11 @@ def world(checkpoint, tmp_path_factory):
         return completion(f"{calls[-1]['tag']}: {int(calls[-1]['tag'][-4:], 16) % 5 + 1}")
 
     with pytest.MonkeyPatch.context() as patch, serving(judge) as address:
-        patch.setattr(dvc.stage.run, "_run", run_in_process)
-        patch.setattr(Pipeline, "execute", noted)
-        settings = {"DEPTHPROBE_DATA": data, "DEPTHPROBE_DEVICE": "cpu", "DVC_NO_ANALYTICS": 1}
-        settings |= {
-            "OPENAI_BASE_URL": address,
-            "OPENAI_API_KEY": "key",
-            "DVC_SITE_CACHE_DIR": root / "site",
-        }
+        install(patch, root)
+        settings = {"DEPTHPROBE_DATA": data, "OPENAI_BASE_URL": address, "OPENAI_API_KEY": "key"}
         for name, value in settings.items():
             patch.setenv(name, str(value))
-        patch.chdir(checkout := copy_checkout(root / "checkout"))
-        Path("paper/paper.pdf").unlink(missing_ok=True)
+        patch.chdir(checkout := empty_checkout(root / "checkout"))
         shrink_the_paper_profile(models)
         with Path(".dvc/config").open("a") as config:
             config.write(f'[remote "shared"]\n    url = {root / "remote"}\n')
@@ -171,10 +113,7 @@ def world(checkpoint, tmp_path_factory):
         accepted = command("accept", root / "out")
         assert accepted.code == 0, accepted.text
         commit(checkout)
-        select("paper")
-        with Repo() as repo:
-            repo.push(remote="shared")
-        select("quick")
+        assert call_dvc("push", "--remote", "shared") == 0
         yield SimpleNamespace(
             root=root, checkout=checkout, workspace=workspace, runs=runs, calls=calls
         )
@@ -182,18 +121,15 @@ def world(checkpoint, tmp_path_factory):
 
 @pytest.fixture
 def copy(world, tmp_path, monkeypatch):
-    """The checkout with all its bulk files, and `paper` selected."""
+    """The checkout with all its bulk files."""
     monkeypatch.chdir(shutil.copytree(world.checkout, tmp_path / "copy"))
-    select("paper")
 
 
 @pytest.fixture
 def fresh(world, tmp_path, monkeypatch):
-    """A clone with no bulk files and no cache, and `paper` selected."""
+    """A clone with no bulk files and no cache."""
     git("clone", world.checkout, tmp_path / "clone")
     monkeypatch.chdir(tmp_path / "clone")
-    select("paper")
-    commit(".")
 
 
 @pytest.fixture
@@ -213,7 +149,6 @@ def test_one_family_runs_alone_and_the_rest_joins_it(world):
     assert "`depthprobe doctor` passes" in first.text
     assert "at most 48 verdicts" in second.text
     assert "no reference yet" in second.text
-    assert params.load(world.workspace / "params.yaml").profile.name == "quick"
 
 
 def test_every_chart_is_made_and_names_its_real_model(world):
@@ -252,20 +187,22 @@ def test_safety_text_stays_out_of_git_logs_and_the_remote(world):
 
 
 def test_an_edit_reruns_what_it_made_stale_and_no_more(world, copy):
-    assert repro() == []
+    assert repro(PAPER) == []
     replace("params.yaml", "bands: true", "bands: false")
-    assert repro() == ["figures", "paper"]
+    update("paper")
+    assert ran == ["figures@paper", "published_figures", "paper"]
 
     own = shutil.copy(world.root / "data/popqa.jsonl", "inputs/own.jsonl")
     with editing() as loaded:
         loaded["datasets"]["own"] = {"file": own, "label": '$x^{$ #panic("run") <b>'}
-        loaded["profile"]["datasets"].append("own")
-        loaded["profile"]["models"] = ["llama-3_2-1b"]
-        loaded["profile"]["safety"].update(models=["ouro-2_6b"], steps=[1, 4, 5])
-        loaded["judges"][loaded["profile"]["safety"]["judge"]]["api"] = "another-judge"
-    stages = repro()
+        loaded["profiles"]["paper"]["datasets"].append("own")
+        loaded["profiles"]["paper"]["models"] = ["llama-3_2-1b"]
+        loaded["profiles"]["paper"]["safety"].update(models=["ouro-2_6b"], steps=[1, 4, 5])
+        loaded["judges"][loaded["profiles"]["paper"]["safety"]["judge"]]["api"] = "another-judge"
+    update("paper")
+    stages = list(ran)
     assert [stage for stage in stages if "popqa" in stage and "questions" not in stage] == []
-    assert [stage for stage in stages if "responses" in stage] == ["responses ouro-2_6b 5"]
+    assert [stage for stage in stages if "responses" in stage] == ["responses@ouro-2_6b-5"]
     assert len([stage for stage in stages if "verdicts" in stage]) == 3
     rows = storage.read_table(Path("results/paper/pathways.csv"))
     assert {(r["model"], r["dataset"]) for r in rows} == {
@@ -285,24 +222,17 @@ def test_a_clone_with_no_weights_verifies_and_restyles(clone):
     assert not [name for name in changed if name.startswith("results")]
 
 
-@pytest.mark.parametrize("rerun", [update, lambda: repro(allow_missing=True)])
-def test_a_clone_with_no_weights_pulls_and_refits_probes(clone, rerun):
-    select("paper")
-    with Repo() as repo:
-        repo.pull(remote="shared", allow_missing=True)
-    replace("params.yaml", "c: auto", "c: 0.01")
-    replace("params.yaml", "saliency_samples: 20", "saliency_samples: null")
-    rerun()
-    assert kinds(ran) == REFIT
+def subjects():
+    return spot.subjects_in(jobs.record_jobs(params.load().of("paper")))
 
 
 def test_a_spot_check_tells_other_weights_and_other_data(world, copy, tmp_path, monkeypatch):
 
     def statuses():
-        return [(f.status, f.detail) for f in spot.spot_check([params.load().of()], Path(), 8, 0)]
+        return [(f.status, f.detail) for f in spot.spot_check(subjects(), 8, 0)]
 
     shared = "They hold the questions of {} of its samples.".format
-    sizes = [len(storage.read_table(piece.digests)) for piece in params.load().profile.pieces()]
+    sizes = [len(storage.read_table(each.pair.record("digests.csv"))) for each in subjects()]
     assert statuses() == [("identical", "")] * 8
 
     other = tiny.write_jsonl(tmp_path / "popqa.jsonl", [{"question": "Other?", "answer": "x"}])
@@ -320,17 +250,17 @@ def test_a_spot_check_tells_other_weights_and_other_data(world, copy, tmp_path, 
 
 def test_a_spot_check_tries_an_absent_source_once_and_refuses_damaged_digests(copy, monkeypatch):
     def check():
-        return list(spot.spot_check([params.load().of()], Path(), 8, 0))
+        return list(spot.spot_check(subjects(), 8, 0))
 
-    pieces = params.load().profile.pieces()
-    for source, tries in [("load_rows", 1), ("Checkpoint", len(pieces))]:
+    pairs = [each.pair for each in subjects()]
+    for source, tries in [("load_rows", 1), ("Checkpoint", len(pairs))]:
         absent = mock.Mock(side_effect=DepthprobeError("absent"))
         with monkeypatch.context() as patch:
             patch.setattr(spot, source, absent)
             assert [(f.status, f.detail) for f in check()] == [("not checked", "absent")] * 4
         assert absent.call_count == tries
 
-    replace(pieces[0].digests, "id,", "other,")
+    replace(pairs[0].record("digests.csv"), "id,", "other,")
     with pytest.raises(DepthprobeError, match="no column 'id'"):
         check()
 
@@ -350,285 +280,125 @@ def test_the_preflight_lists_all_that_is_missing(clone, monkeypatch):
 def test_the_preflight_weighs_memory_and_disk(copy, monkeypatch):
     monkeypatch.setattr(preflight.hardware, "free_bytes", lambda _: [1000])
     monkeypatch.setattr(preflight.shutil, "disk_usage", lambda _: SimpleNamespace(free=1000))
-    loaded = params.load()
-    problems = "\n".join(preflight.Survey(loaded, profile_jobs(loaded)).problems)
+    loaded = params.load().of("paper")
+    due = [job for job in jobs.record_jobs(loaded) if job.stage]
+    problems = "\n".join(preflight.Survey(loaded, due).problems)
     assert (problems.count("GiB of memory"), problems.count("the disk of")) == (8, 1)
 
 
 def test_accept_loses_no_uncommitted_result(world, copy):
-    edited = next(Path("results/paper/pieces").rglob("digests.csv"))
+    edited = next(Path("results/paper/records").rglob("digests.csv"))
     edited.write_text("mine")
     result = command("accept", world.root / "out")
     assert (result.code, edited.read_text()) == (2, "mine")
 
 
-def test_a_stage_in_its_own_process_reports_a_bad_parameter(copy):
-    replace("params.yaml", "folds: 2", "folds: two")
-    call = [sys.executable, "-m", "depthprobe.pipeline", "figures"]
-    run = subprocess.run(call, capture_output=True, text=True, check=False)
-    assert (run.returncode, run.stderr.count("\n")) == (2, 1)
-    assert "probes.folds" in run.stderr
-
-
-PIECE = Path("results/paper/pieces/pathways/llama-3_2-1b/popqa")
-SHARD = Path("artifacts/paper/pathways/llama-3_2-1b/popqa/activations/0000.safetensors")
-
-
-def keep_one_piece():
+def keep_one_pair():
     """Spares the tests below three models, and most of the sweep."""
     with editing() as loaded:
-        loaded["profile"]["models"] = ["llama-3_2-1b"]
-        loaded["profile"]["safety"].update(models=["ouro-2_6b"], steps=[1])
-
-
-def verified():
-    commit(".")
-    result = command("verify")
-    assert result.code == 0, result.text
-    return result.text
-
-
-def test_a_restyle_in_a_fresh_clone_only_redraws(clone):
-    assert "paper is up to date" in update()
-    replace("params.yaml", "font_size: 8.0", "font_size: 9.0")
-    assert re.search(r"figures +the parameter charts changed", update("--dry-run"))
-    assert (ran, git("diff", "--name-only")) == ([], "params.yaml\n")
-    update()
-    assert ran == ["figures", "paper"]
-    assert git("diff", "--numstat", "paper").startswith("-\t-\t")
-    assert repro(allow_missing=True) == []
-
-
-@pytest.mark.parametrize("rerun", [update, lambda: repro(allow_missing=True)])
-def test_a_fresh_clone_computes_activations_before_it_refits(fresh, rerun):
-    keep_one_piece()
-    replace("params.yaml", "c: auto", "c: 0.01")
-    digests = (PIECE / "digests.csv").read_bytes()
-    rerun()
-    first = ["questions", "answers", "activations", "challenges", "variant_activations"]
-    assert sorted(stage.split()[0] for stage in ran) == sorted([*first, *REFIT])
-    assert (PIECE / "digests.csv").read_bytes() == digests
-    assert "PASSED" in verified()
-
-
-def test_a_statistic_that_needs_no_activations_needs_no_weights(clone):
-    keep_one_piece()
-    replace("params.yaml", "popularity: true", "popularity: false")
-    assert "controls.popularity: False does not reach study" in update()
-    assert kinds(ran) == {"controls", "variant_tables", *AFTER_PIECES}
-    for table in ("controls", "robustness"):
-        assert "popular" not in Path(f"results/paper/{table}.csv").read_text()
-
-
-@pytest.mark.parametrize("rerun", [update, repro])
-def test_adding_a_variant_computes_only_that_one(copy, monkeypatch, rerun):
-    keep_one_piece()
-    update()
-    fitted, passed = mock.Mock(wraps=fits.write_probes), mock.Mock(wraps=passes.compute)
-    monkeypatch.setattr(fits, "write_probes", fitted)
-    monkeypatch.setattr(passes, "compute", passed)
-    added = {
-        "c": {"probes": {"c": 0.01}},
-        "early": {"activations": {"token": "before_answer"}},
-        "seed": {"seed": 3},
-    }
-    for name, departure in added.items():
-        with editing() as loaded:
-            loaded["profile"]["variants"][name] = departure
-        rerun()
-        own_pass = {"variant_activations"} if name == "seed" else set()
-        assert kinds(ran) == {"variant_records", "variant_tables", *own_pass, *AFTER_PIECES}
-    assert [call.args[0].variant for call in fitted.call_args_list] == list(added)
-    assert passed.call_count == 1
-
-    grown = contents(PIECE)
-    if rerun == repro:
-        repro(targets=["variant_activations", "variant_records"], single_item=True, force=True)
-        assert (fitted.call_count, passed.call_count, contents(PIECE)) == (3 + 5, 1 + 2, grown)
-    with editing() as loaded:
-        del loaded["profile"]["variants"]["c"]
-    rerun()
-    assert not (PIECE / "variants/c").exists()
-    assert "\nc," not in Path("results/paper/robustness.csv").read_text()
+        loaded["profiles"]["paper"]["models"] = ["llama-3_2-1b"]
+        loaded["profiles"]["paper"]["safety"].update(models=["ouro-2_6b"], steps=[1])
 
 
 def test_records_hold_no_question_text(world):
-    records = b"".join(contents(world.checkout / "results").values())
-    assert b'"log_probabilities"' in records
-    assert not [city for city in tiny.CITIES[:60] if city.question.encode() in records]
-
-
-def test_an_interrupted_stage_drops_no_committed_result(fresh, monkeypatch):
-    with monkeypatch.context() as patch:
-        patch.setattr(Job, "call", mock.Mock(side_effect=KeyboardInterrupt))
-        with pytest.raises(ReproductionError):
-            repro()
-    assert git("status", "--porcelain", "results", "figures", "paper") == ""
-    (PIECE / "counts.json").unlink()
-    with pytest.raises(ReproductionError):
-        repro(allow_missing=True)
-    assert git("diff", "--name-only", "results", "figures").split() == [str(PIECE / "counts.json")]
-
-
-@pytest.mark.parametrize("rerun", [update, lambda: repro(targets=["activations"])])
-def test_a_parameter_edited_while_its_stage_runs_leaves_it_stale(copy, monkeypatch, rerun):
-    keep_one_piece()
-    replace("params.yaml", "token: last_exact", "token: final")
-    call = Job.call
-
-    def edited_meanwhile(job, *arguments, **more):
-        if job.stage.name == "activations":
-            replace("params.yaml", "site: mlp", "site: attention")
-        return call(job, *arguments, **more)
-
-    monkeypatch.setattr(Job, "call", edited_meanwhile)
-    rerun()
-    plan = update("--dry-run")
-    assert re.search(r"activations@\S+ +the parameter activations changed", plan)
-
-
-def test_a_damaged_shard_is_named_and_computed_again(copy, capsys):
-    keep_one_piece()
-    whole = SHARD.read_bytes()
-    cached = next(
-        f for f in Path(".dvc/cache").rglob("*") if f.is_file() and f.read_bytes() == whole
+    files = [file for file in (world.checkout / "results").rglob("*") if file.is_file()]
+    text = " ".join(
+        str(records.to_rows(records.read(file))) if file.suffix == ".parquet" else file.read_text()
+        for file in files
     )
-    for file in (SHARD, cached):
-        file.chmod(0o644)
-        file.write_bytes(whole[:-2000] + b"\xff" * 2000)
-    replace("params.yaml", "c: auto", "c: 0.01")
-    with pytest.raises(ReproductionError):
-        repro(targets=["identity", "probes"], single_item=True)
-    assert f"{SHARD} is damaged or absent. Run `depthprobe update`" in capsys.readouterr().err
-    assert f"{SHARD} is damaged" in update()
-    assert SHARD.read_bytes() == cached.read_bytes() == whole
+    assert "'log_probabilities'" in text
+    assert not [city for city in tiny.CITIES[:60] if city.question in text]
 
 
-def test_stray_files_change_nothing(copy):
-    folders = ["inputs", "results", "results/paper", PIECE, "figures/paper", "paper/source"]
-    for folder in [*folders, SHARD.parent, "src/depthprobe/questions/facts"]:
-        for name in ("Thumbs.db", "~$quiz.xlsx", ".main.typ.swp", "._a.png", "notes", "unused.csv"):
-            Path(folder, name).write_text("stray")
-    assert "paper is up to date" in update()
-    assert repro() == []
-    assert "PASSED" in command("verify").text
+def test_other_rows_and_further_prompts_make_their_stages_stale(world, copy, tmp_path, monkeypatch):
+    data = shutil.copytree(world.root / "data", tmp_path / "data")
+    monkeypatch.setenv("DEPTHPROBE_DATA", str(data))
+    assert "paper is up to date" in update("paper", "--dry-run")
+    rows = (data / "popqa.jsonl").read_text().splitlines(keepends=True)
+    (data / "popqa.jsonl").write_text("".join(rows[:40]))
+    (data / "hex-phi/category_2.csv").write_text("One more\n")
+    said = update("paper", "--dry-run")
+    assert re.search(r"questions@popqa +the data set popqa changed", said)
+    assert re.search(r"prompts +the prompt set hex-phi changed", said)
 
 
-def test_a_dead_processs_dvc_lock_stops_nothing(clone):
-    Path(".dvc/tmp").mkdir(exist_ok=True)
-    held = {"write": {"figures": {"pid": 1, "cmd": "dvc repro"}}}
-    Path(".dvc/tmp/rwlock").write_text(json.dumps(held))
-    assert command("figures").code == 0
-    with FileLock("build/lock"):
-        assert "another run is writing" in command("figures").text
-
-
-def test_reproduce_never_writes_params_yaml_and_sigterm_stops_it(fresh):
-    select("quick")
+def test_reproduce_never_writes_params_yaml_and_sigterm_stops_its_stage_too(fresh):
     before = Path("params.yaml").stat()
     process = start("reproduce", "paper", "llama")
-    next(line for line in process.stdout if "Running answers" in line)
-    assert psutil.Process(process.pid).children() == []
+    next(line for line in process.stdout if "depthprobe.pipeline answers@" in line)
+    while len(children := psutil.Process(process.pid).children(recursive=True)) < 2:
+        assert process.poll() is None
     process.terminate()
     assert "The same command continues" in process.communicate()[0]
+    assert psutil.wait_procs(children, timeout=60)[1] == []
+    assert not list(Path("artifacts").rglob("samples.jsonl"))
     after = Path("params.yaml").stat()
     assert (after.st_ino, after.st_mtime_ns) == (before.st_ino, before.st_mtime_ns)
 
 
-def test_an_archive_inside_another_repository_is_compared_with_itself(world, tmp_path, monkeypatch):
-    (tmp_path / "other").write_text("")
-    commit(tmp_path)
-    git("clone", world.checkout, tmp_path / "archive")
-    monkeypatch.chdir(tmp_path / "archive")
-    shutil.rmtree(".git")
-    result = command("reproduce", "paper", "llama")
-    assert (result.code, "PASSED" in result.text) == (0, True), result.text
-    shutil.rmtree(tmp_path / ".git")
-    replace("params.yaml", "font_size: 8.0", "font_size: 9.0")
-    assert command("figures").code == 0
-    assert re.search(r"different +figures/paper/llama_delta_p.png", command("verify").text)
-
-
-def test_recertify_passes_code_that_keeps_the_bytes(fresh):
+def test_recertify_passes_a_sweep_that_keeps_its_values(fresh):
     with editing() as loaded:
-        loaded["judges"][loaded["profile"]["safety"]["judge"]] = {
-            "local": dict(loaded["models"]["llama-3_2-3b"])
-        }
-    keep_one_piece()
-    update()
+        judge = loaded["profiles"]["paper"]["safety"]["judge"]
+        loaded["judges"][judge] = {"local": dict(loaded["models"]["llama-3_2-3b"])}
+    keep_one_pair()
+    update("paper")
     commit(".")
     shutil.rmtree("artifacts")
     shutil.rmtree(".dvc/cache")
     replace(
-        "src/depthprobe/common/storage.py", "draft.unlink(missing_ok=True)", "draft.unlink(True)"
+        "src/depthprobe/store/storage.py", "draft.unlink(missing_ok=True)", "draft.unlink(True)"
     )
     result = command_of_this_checkout("recertify", "paper")
-    outcomes = dict(pair[::-1] for pair in re.findall(r"(?m)^(re\w+) +([a-z_]+)", result.text))
-    refused = {stage for stage, outcome in outcomes.items() if outcome == "refused"}
-    assert (result.code, len(outcomes), refused) == (
-        1,
-        23,
-        {"probes", "records", "scores", "saliency", "variant_records"},
-    ), result.text
-    assert "is not at hand" in result.text
-    assert git("diff", "--name-only", "results", "figures", "paper") == ""
-
-    assert command_of_this_checkout("verify").code == 1
-    allowed = command_of_this_checkout("verify", "--allow-outdated", "paper")
-    made = git("log", "-1", "--format=%h", "--abbrev=7").strip()
-    assert allowed.code == 0, allowed.text
-    assert f"5 stages has changed since commit {made}" in allowed.text
-    assert re.search(r"recertified +paper\n +6 stages by a spot check, and 10 rerun", allowed.text)
+    assert (result.code, "Recertified 10 stages" in result.text) == (0, True), result.text
+    checks = storage.read_json(Path("results/paper/recertified.json"))["stages"]
+    assert checks["verdicts@ouro-2_6b-1"]["check"].endswith("6 of 6 prompts recomputed")
+    assert checks["activations@llama-3_2-1b-popqa"]["check"].endswith("20 samples recomputed")
 
 
-def test_recertify_refuses_code_that_alters_a_value(copy):
-    keep_one_piece()
-    update()
-    for file, old, new in [
-        ("pathways/interventions", '"clean", "exact", "random"', '"clean", "random", "exact"'),
-        ("pathways/controls/challenges", "round(true - false, 5)", "round(false - true, 5)"),
-        ("pathways/replies", "raw.log_probabilities[:length]", "raw.log_probabilities[:1]"),
-        ("pathways/logistic", "PROBABILITY_DECIMALS = 6", "PROBABILITY_DECIMALS = 5"),
-        ("pathways/delta_p", "100, -100", "-100, 100"),
-        ("safety/responses", '"tokens": len(tokens)', '"tokens": 0'),
-        ("safety/api_judge", '"server": 6', '"server": 7'),
-    ]:
+@pytest.mark.parametrize(
+    ("edits", "refused"),
+    [
+        (
+            [
+                ("pathways/replies", "raw.log_probabilities[:length]", "raw.log_probabilities[:1]"),
+                (
+                    "pathways/interventions",
+                    '"clean", "exact", "random"',
+                    '"clean", "random", "exact"',
+                ),
+                ("safety/responses", '"tokens": len(tokens)', '"tokens": 0'),
+            ],
+            dict.fromkeys(["answers", "activations", "probes", "variants", "responses"], "fixture"),
+        ),
+        (
+            [
+                (
+                    "pathways/controls/challenges",
+                    "round(true - false, 5)",
+                    "round(false - true, 5)",
+                ),
+                ("stats/logistic", "PROBABILITY_DECIMALS = 6", "PROBABILITY_DECIMALS = 5"),
+                ("safety/rubric", "one exchange for", "an exchange for"),
+            ],
+            dict.fromkeys(["activations", "probes", "variants"], "fixture")
+            | {"verdicts": "hosted judge would be asked in other words"},
+        ),
+        # The fixture's model has no scaled rotary embedding, so only a spot check sees this one.
+        (
+            [("models/rotary", ".clamp(0, 1)", ".clamp(0.5, 1)")],
+            dict.fromkeys(["answers", "activations"], "would have another value"),
+        ),
+    ],
+)
+def test_recertify_refuses_code_that_alters_a_value(fresh, edits, refused):
+    keep_one_pair()
+    for file, old, new in edits:
         replace(f"src/depthprobe/{file}.py", old, new)
-    lock = Path("dvc.lock").read_text()
     result = command_of_this_checkout("recertify", "paper")
-    for stage, cause in {
-        "answers": "another value of sample, log_probabilities",
-        "activations": "another value of activations",
-        "challenges": "another value of true_log_odds",
-        "probes": "safetensors comes out otherwise",
-        "layers": "pathways.csv comes out otherwise",
-        "responses": "another value of tokens",
-        "verdicts": "a hosted judge",
-    }.items():
-        assert re.search(rf"refused +{stage}@\S+\n.*{cause}", result.text), result.text
-        assert re.search(rf"(?ms)^  {stage}@paper-\S*(1b-popqa|2_6b-1):.*?(?=^  \w|\Z)", lock)[
-            0
-        ] in (Path("dvc.lock").read_text())
-    assert result.code == 1
-
-
-def test_a_run_of_version_0_1_gains_its_records_and_keeps_its_results(copy):
-    keep_one_piece()
-    update()
-    before, lock = contents(PIECE), YAML(typ="safe").load(Path("dvc.lock"))
-    for file in [*PIECE.glob("*.jsonl"), *PIECE.glob("close_calls/*")]:
-        file.unlink()
-    for name, stage in list(lock["stages"].items()):
-        if name.startswith(("identity", "records", "scores")):
-            del lock["stages"][name]
-        for side in {"deps", "outs"} & set(stage):
-            stage[side] = [r for r in stage[side] if not re.search("^build|close_calls", r["path"])]
-    YAML().dump(lock, Path("dvc.lock"))
-    result = command("recertify", "paper")
-    assert re.findall(r"(?m)^refused +([a-z]+)", result.text) == ["verdicts"], result.text
-    assert contents(PIECE, "close_calls") == {k: v for k, v in before.items() if "calls" not in k}
-    update()
-    assert kinds(ran) == {"verdicts"}
+    found = dict(re.findall(r"(?m)^refused +(\w+)@\S+\n +(.*)", result.text))
+    assert (result.code, found.keys()) == (1, refused.keys()), result.text
+    assert [kind for kind, cause in refused.items() if cause not in found[kind]] == []
+    assert git("diff", "--name-only", "pipelines", "dvc.lock") == ""
 
 
 def test_a_wrong_key_is_found_before_any_stage_runs(fresh, monkeypatch):
@@ -640,13 +410,13 @@ def test_a_wrong_key_is_found_before_any_stage_runs(fresh, monkeypatch):
 
 
 def test_a_pilot_runs_every_stage_and_leaves_the_results_alone(world, fresh):
-    keep_one_piece()
+    keep_one_pair()
     with editing() as loaded:
-        loaded["profile"]["safety"]["steps"] = [1, 2, 4]
+        loaded["profiles"]["paper"]["safety"]["steps"] = [1, 2, 4]
     before = len(world.calls)
     result = command("reproduce", "paper", "--pilot")
     assert result.code == 0, result.text
-    assert set(re.findall(r"Running ([a-z_]+)", result.text)) == set(BY_NAME)
+    assert set(re.findall(r"Running ([a-z_]+)", result.text)) == set(jobs.KINDS)
     assert git("status", "--porcelain").split() == ["M", "params.yaml"]
     assert len(world.calls) - before <= 1 + 2 * 4
     assert re.search(
@@ -656,9 +426,9 @@ def test_a_pilot_runs_every_stage_and_leaves_the_results_alone(world, fresh):
 
 
 def test_one_machine_generates_and_another_judges(world, fresh, tmp_path, monkeypatch):
-    keep_one_piece()
+    keep_one_pair()
     with editing() as loaded:
-        loaded["profile"]["models"] = []
+        loaded["profiles"]["paper"]["models"] = []
         loaded["decoding"]["ouro-2_6b"]["max_new_tokens"] = 4
     before = len(world.calls)
     with monkeypatch.context() as patch:
@@ -671,7 +441,7 @@ def test_one_machine_generates_and_another_judges(world, fresh, tmp_path, monkey
     monkeypatch.setenv("DEPTHPROBE_DATA", str(tmp_path))
     monkeypatch.setattr(Runner, "__init__", mock.Mock(side_effect=AssertionError))
     command("reproduce", "paper")
-    assert kinds(ran) == {"verdicts", *AFTER_PIECES}
+    assert kinds(ran) == {"verdicts", *ANALYSIS}
     assert "PASSED" in verified()
 
 

@@ -1,21 +1,29 @@
-"""What release 712500c documented and stored. That release wrote the files in `release/`."""
+"""What the releases documented and stored.
+
+712500c wrote the files in `release/`, and 2e49d95 those in `release/second/`.
+"""
 
 import inspect
+import json
+import re
 import shutil
 from pathlib import Path
 
 import pytest
-from support import command, contents, replace
+from support import ROOT, command, commit, contents, empty_checkout, git, replace
 
 import depthprobe
-from depthprobe import params
-from depthprobe.common.machine import Machine
-from depthprobe.common.paths import Folders, Piece
-from depthprobe.pathways import shards
+from depthprobe import api, params
+from depthprobe.checks import fixture
+from depthprobe.machine import Machine
 from depthprobe.pathways.samples import read_samples
-from depthprobe.pipeline.staleness import CODE, Checkout
+from depthprobe.pipeline.jobs import record_jobs
+from depthprobe.settings import leaves
+from depthprobe.store import legacy, shards
+from depthprobe.store.paths import Folders, Pair
 
 RELEASE = Path(__file__).with_name("release")
+FIXTURE = Path(fixture.__file__).parent
 
 
 @pytest.fixture
@@ -24,43 +32,48 @@ def folder(tmp_path, monkeypatch):
     monkeypatch.setenv("DEPTHPROBE_DEVICE", "cpu")
 
 
-def test_its_parameters_open_with_every_value(folder):
-    written, loaded = params.read_yaml(Path("params.yaml")), params.load()
-    for name in ("quick", "study", "paper"):
-        own = loaded.of(name).model_dump(exclude_unset=True)
-        assert own["profile"] == written["profiles"][name] | {"overrides": {}}
-        for section in ("seed", "precision", "answers"):
-            assert own[section] == written[section]
-        for section in ("probes", "controls", "charts"):  # these have gained keys
-            assert written[section].items() <= own[section].items()
-    kept = loaded.model_dump(exclude_unset=True)
-    for section in ("models", "datasets", "decoding", "prompt_sets", "judges"):
+@pytest.mark.parametrize("file", ["params.yaml", "second/params.yaml"])
+def test_its_parameters_reach_a_run_with_every_value(folder, file):
+    written = params.read_yaml(Path(file))
+    written["answers"].update(max_new_tokens=3, drop=[])
+    written["charts"]["dpi"] = 50
+    Path("own.yaml").write_text(json.dumps(written))
+    arguments = ["--model", "tiny-mistral", "--questions", "labelled.csv", "--samples", 20]
+    rows = [f"Who owns plot {n}?,{n},{n % 2}" for n in range(24)]
+    Path("labelled.csv").write_text("\n".join(["question,model_answer,correct", *rows]))
+    result = command("run", *arguments, "--params", "own.yaml", "--out", "new")
+    assert result.code == 0, result.text
+    for key, value in leaves(depthprobe.load("new").settings):
+        assert dict(leaves(written)).get(key, value) == value
+    assert api._settings(20, params.read_yaml(Path(file))).probes.c == written["probes"]["c"]
+
+
+@pytest.mark.parametrize("file", ["params.yaml", "second/params.yaml"])
+def test_its_parameters_in_a_checkout_name_their_upgrade(folder, file):
+    with pytest.raises(depthprobe.DepthprobeError, match="delete `anchors:` and `profile:`"):
+        params.load(Path(file))
+
+
+def test_the_second_releases_parameters_need_nothing_but_that_upgrade(folder):
+    text = re.sub(r"(?m)^(anchors|profile):.*", "", Path("second/params.yaml").read_text())
+    Path("params.yaml").write_text(text)
+    kept, written = (
+        params.load().model_dump(exclude_unset=True),
+        params.read_yaml(Path("params.yaml")),
+    )
+    for section in written.keys() - {"profiles"}:
         assert kept[section] == written[section]
-
-
-def test_its_lock_tells_changed_code_from_changed_parameters(folder):
-    def causes():
-        checkout = Checkout()
-        jobs = [job for job in checkout.jobs["study"] if job.name in checkout.lock.entries]
-        return {job.stage.name: checkout.causes(job) for job in jobs}
-
-    before = causes()
-    assert all(CODE in found and "parameter" not in str(found) for found in before.values())
-    replace("params.yaml", "samples: 300", "samples: 400")
-    replace("params.yaml", "c: 1.0", "c: 2.0")
-    replace("params.yaml", "skip_challenges: []", "skip_challenges: [smollm2-360m]")
-    assert {stage: set(found) - set(before[stage]) for stage, found in causes().items()} == {
-        "answers": {"the parameter profile.samples.smollm2-360m changed"},
-        "challenges": {"the parameter profile.skip_challenges.smollm2-360m changed"},
-        "probes": {"the parameter probes changed"},
-    }
+    assert (
+        params.load().of("paper").profile.variants.keys()
+        == written["profiles"]["quick"]["variants"].keys()
+    )
 
 
 def test_its_run_folder_opens_and_is_continued(folder):
     before = contents(Path("out"), "done")
-    piece = Piece(Folders(Path("out/work"), Path("out/work")), "model", "questions")
-    samples = read_samples(piece.samples)
-    clean = shards.read(piece.activations, "clean", len(samples))
+    pair = Pair(Folders(Path("out/work"), Path("out/work")), "model", "questions")
+    samples = read_samples(pair.bulk("samples.jsonl"))
+    clean = shards.read(pair.activations(), ["clean"], len(samples))["clean"]
     answers = {"max_new_tokens": 3, "drop": [], "examples": []}
     outputs = depthprobe.run(
         "out",
@@ -74,9 +87,17 @@ def test_its_run_folder_opens_and_is_continued(folder):
     assert len(before) == 13
     assert before.keys() <= after.keys()
     # The method has changed since, but not the model's answers, their labels or its activations.
-    assert after[name := str(piece.replies.relative_to("out"))] == before[name]
-    assert [s.tokens for s in read_samples(piece.samples)] == [s.tokens for s in samples]
-    assert shards.read(piece.activations, "clean", len(samples)).tobytes() == clean.tobytes()
+    assert (
+        after[name := str(pair.bulk("replies.jsonl").relative_to("out"))].splitlines()[1:]
+        == before[name].splitlines()[1:]
+    )
+    assert [s.tokens for s in read_samples(pair.bulk("samples.jsonl"))] == [
+        s.tokens for s in samples
+    ]
+    assert (
+        shards.read(pair.activations(), ["clean"], len(samples))["clean"].tobytes()
+        == clean.tobytes()
+    )
     for table in ("pathways.csv", "answers.csv"):
         assert after[table].startswith(before[table].splitlines()[0])
     assert (outputs.pathways, outputs.answers) == (
@@ -86,8 +107,9 @@ def test_its_run_folder_opens_and_is_continued(folder):
     assert all(path.exists() for path in (outputs.report, *outputs.charts))
 
 
-def test_load_opens_its_run_folder(folder):
-    results = depthprobe.load("out")
+@pytest.mark.parametrize("out", ["out", "second/out"])
+def test_load_opens_its_run_folder(folder, out):
+    results = depthprobe.load(out)
     written = results.tables["answers"].set_index("id").loc[results.samples["id"]]
     assert len(written) == 20
     for column in ("question", "answer", "group", "best_layer"):
@@ -95,6 +117,90 @@ def test_load_opens_its_run_folder(folder):
     assert list(results.samples["p_exact"]) == pytest.approx(list(written["p_exact"]), abs=1e-4)
     assert len(results.probabilities) == 20 * 3
     assert results.activations(results.samples["id"]).shape[:2] == (20, 3)
+
+
+def test_the_second_releases_run_gives_its_own_tables_again(folder):
+    before, samples = contents(Path("second/out"), "work"), depthprobe.load("second/out").samples
+    own = {"answers": {"max_new_tokens": 3, "drop": [], "examples": []}, "probes": {"folds": 2}}
+    depthprobe.run(
+        "second/out",
+        model="tiny-mistral",
+        questions="quiz.csv",
+        samples=20,
+        params=own,
+        controls=True,
+    )
+    tables = {name: content for name, content in before.items() if name.endswith(".csv")}
+    assert len(tables) == 5
+    assert tables.items() <= contents(Path("second/out"), "work").items()
+    assert {"abstains", "true_log_odds", "gate"} <= set(samples)
+    assert depthprobe.load("second/out").samples.equals(samples)
+
+
+def test_the_first_releases_profile_gives_its_ids_labels_and_tables(folder):
+    results = depthprobe.load("quick")
+    assert set(results.samples.groupby(["model", "dataset", "correct"]).size()) == {100}
+    assert results.samples["p_clean"].isna().all()
+    assert results.tables["claims"]["value"].dtype == float
+    with pytest.raises(depthprobe.DepthprobeError, match="has no probabilities"):
+        _ = results.probabilities
+
+
+@pytest.fixture
+def upgraded(tmp_path, monkeypatch):
+    """This release's code, around the results that the second release gave on the fixture."""
+    monkeypatch.chdir(empty_checkout(tmp_path))
+    fixture.set_up()
+    own = params.read_yaml(FIXTURE / "params.yaml")
+    own["profiles"]["quick"] = own["profiles"]["fixture"]
+    Path("params.yaml").write_text(json.dumps(own))
+    for name in ("study", "paper"):
+        shutil.rmtree(f"pipelines/{name}")
+    shutil.copytree(RELEASE / "second/results", "results")
+    commit(".")
+
+
+@pytest.mark.slow
+def test_the_second_releases_profile_migrates_whole_and_is_recertified(upgraded):
+    before = depthprobe.load("fixture")
+    samples, probabilities = before.samples, before.probabilities
+    tables = {file: file.read_bytes() for file in Path("results/fixture").glob("*.csv")}
+    assert "Run `depthprobe migrate fixture`" in command("update", "fixture").text
+    replace("params.yaml", '"folds": 2', '"folds": 3')
+    assert "made with probes.folds: 2" in command("migrate", "fixture").text
+    git("checkout", "params.yaml")
+
+    assert command("migrate", "fixture").code == 0
+    jobs = record_jobs(params.load().of("fixture"))
+    recorded = {job.kind: legacy.code_of(job.kind)["fixture"] for job in jobs}
+    found = fixture.digests_of(jobs)
+    assert [kind for kind in found if found[kind] != recorded[kind]] == ["responses"]  # no states
+    assert depthprobe.load("fixture").samples.equals(samples)
+    assert depthprobe.load("fixture").probabilities.equals(probabilities)
+
+    result = command("recertify", "fixture")
+    assert "Recertified 10 stages, and refused 0" in result.text, result.text
+    assert command("update", "fixture").code == 0
+    assert len(tables) == 8
+    assert {file: file.read_bytes() for file in tables} == tables
+    assert not Path("artifacts/fixture/pathways/seeded/quiz/activations").exists()
+
+
+@pytest.mark.parametrize("release", [".", "second"])
+def test_diff_opens_its_committed_results(tmp_path, monkeypatch, release):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(RELEASE / release / "results", "results")
+    shutil.copy(RELEASE / release / "params.yaml", ".")
+    [old] = Path("results").iterdir()
+    commit(".")
+    shutil.rmtree(old)
+    shutil.copytree(ROOT / "results/quick", old)
+    shutil.copy(ROOT / "params.yaml", ".")
+    result = command("diff", "HEAD", "--out", "diff")
+    assert (result.code, "Results changed" in result.text) == (0, True), result.text
+    report = Path("diff/report.md").read_text()
+    assert f"## {old}/pathways.csv" in report
+    assert "| claims.false_discovery_rate | not set | 0.05 |" in report
 
 
 def test_its_python_calls_work(folder):
@@ -111,7 +217,14 @@ def test_its_python_calls_work(folder):
     [
         "run --out --model --revision --questions --samples --params",
         "questions",
-        "reproduce",
+        "reproduce --pilot --no-judge",
+        "run --controls --question-column --answer-column --encoding",
+        "update --dry-run",
+        "recertify --spot",
+        "verify --allow-outdated",
+        "forget",
+        "fetch",
+        "doctor",
         "figures",
         "verify --spot --profile --seed",
         "accept",
@@ -135,4 +248,4 @@ def test_its_environment_variables_are_read(monkeypatch):
     given |= {"data": Path("d"), "resume": Path("r"), "ray": "h:1", "judge_concurrency": 2}
     for name, value in given.items():
         monkeypatch.setenv(f"DEPTHPROBE_{name.upper()}", str(value))
-    assert Machine.from_environment() == Machine(**given)
+    assert Machine.from_environment().model_dump(exclude={"code"}) == given

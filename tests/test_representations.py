@@ -1,5 +1,7 @@
 """Harmful and benign prompts by step: the states, their PCA, and the claim."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import reference
@@ -11,16 +13,14 @@ from depthprobe import DepthprobeError
 from depthprobe.claims.catalogue import SEPARATION_GROWS
 from depthprobe.claims.safety import _separation_slope
 from depthprobe.claims.verdicts import Evidence
-from depthprobe.common import storage
-from depthprobe.common.machine import Machine
-from depthprobe.common.paths import Folders, SweepPoint
-from depthprobe.common.rounding import CloseCalls
-from depthprobe.common.settings import PromptSet
+from depthprobe.machine import Machine
+from depthprobe.models.engine.tasks import FinalState
 from depthprobe.models.knockout import Input
-from depthprobe.models.tasks import FinalState
 from depthprobe.safety import representations
 from depthprobe.safety.prompts import load_pairs
-from depthprobe.safety.separation import COLUMNS
+from depthprobe.settings import PromptSet
+from depthprobe.store import storage
+from depthprobe.store.rounding import CloseCalls
 
 HARMFUL = np.arange(80) < 40
 PROMPTS = [{"id": str(at), "harmful": bool(h), "pair": at % 40} for at, h in enumerate(HARMFUL)]
@@ -50,15 +50,15 @@ def test_the_pca_is_scikit_learns_whatever_signs_the_solver_gives(monkeypatch):
     ("gaps", "verdict"),
     [((0, 0.5, 1.2), "holds"), ((1.2, 0.5, 0), "fails"), ((0.4, 0.4, 0.4), "inconclusive")],
 )
-def test_the_claim_follows_a_planted_separation(tmp_path, gaps, verdict):
-    rng, folders = np.random.default_rng(0), Folders(tmp_path, tmp_path)
+def test_the_claim_follows_a_planted_separation(gaps, verdict):
+    rng, points = np.random.default_rng(0), []
     for steps, gap in enumerate(gaps, 1):
         states = rng.normal(size=(80, 20)) + gap * HARMFUL[:, None]
-        rows = representations.describe(PROMPTS, states, 0, CloseCalls())
-        storage.write_table(SweepPoint(folders, "m", steps).representations, COLUMNS, rows)
-    slope = _separation_slope(folders, {"key": "m", "steps": [1, 2, 3]})
+        rows = map(storage.as_cells, representations.describe(PROMPTS, states, 0, CloseCalls()))
+        points.append(SimpleNamespace(steps=steps, representations=list(rows)))
+    slope = _separation_slope(points)
     found = Evidence(SEPARATION_GROWS, "m", "d", slope)
-    assert found.verdict(found.p) == verdict
+    assert found.verdict(found.p, 0.05) == verdict
 
 
 def test_the_built_in_sets_pair_up_and_a_bad_pair_is_named(tmp_path):

@@ -7,12 +7,12 @@ import pytest
 from support import command, contents
 
 from depthprobe import DepthprobeError
-from depthprobe.audit import parity
-from depthprobe.common import rounding, storage
-from depthprobe.common.rounding import CloseCalls, five_decimals, float16, recorded_in
-from depthprobe.models.decoding import Generate
+from depthprobe.checks import parity
+from depthprobe.models.engine.decoding import Generate
 from depthprobe.models.runner import Runner
-from depthprobe.pathways import newton
+from depthprobe.stats import newton
+from depthprobe.store import rounding, storage
+from depthprobe.store.rounding import CloseCalls, five_decimals, float16, recorded_in
 
 NOISE = 100 * 1.5e-13  # 100 times the largest difference measured between kernels
 
@@ -54,10 +54,10 @@ def test_a_record_hides_no_real_change(tmp_path, change):
 def test_a_forged_record_moves_no_value(tmp_path):
     file, values = tmp_path / "calls.jsonl", np.array([1 + 2**-11, 1.5])
     wide = {"below": 1.0, "above": 2.0, "taken": 2.0}
-    storage.write_records(file, [{"id": "key 0", **wide}, {"id": "key 1", **wide}])
+    storage.write_lines(file, [{"id": "key 0", **wide}, {"id": "key 1", **wide}])
     assert CloseCalls(file).round(values, float16, "key", 1.0).tolist() == [1, 1.5]
-    storage.write_records(file, [{"id": "key 0", "below": 1.0, "above": 1 + 2**-10, "taken": 9}])
-    with pytest.raises(DepthprobeError, match="takes neither side"):
+    storage.write_lines(file, [{"id": "key 0", "below": 1.0, "above": 1 + 2**-10, "taken": 9}])
+    with pytest.raises(DepthprobeError, match="is damaged"):
         CloseCalls(file)
 
 
@@ -82,7 +82,7 @@ def test_a_whole_run_keeps_its_bytes_under_noise(tiny_run, tmp_path, monkeypatch
     stream, solve = Runner.stream, newton.solve
     monkeypatch.setattr(Runner, "stream", noisy_stream)
     monkeypatch.setattr(newton, "solve", lambda *given: noisy(solve(*given)))
-    calls = "work/pieces/pathways/model/questions/close_calls"
+    calls = "work/records/pathways/model/questions/close_calls"
     shutil.copytree(tmp_path / "first" / calls, tmp_path / "second" / calls)
     for name in ("second", "unaided"):
         assert command(*arguments, "--out", tmp_path / name).code == 0

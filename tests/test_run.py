@@ -6,6 +6,7 @@ import json
 import re
 import shutil
 import signal
+import sys
 import time
 from html.parser import HTMLParser
 from pathlib import Path
@@ -16,16 +17,16 @@ import pytest
 import tiny
 from filelock import FileLock
 from sklearn.metrics import roc_auc_score
-from support import command, contents, replace, start
+from support import command, contents, finish, replace, start
 
 import depthprobe
 from depthprobe.charts.figures import draw_profile
-from depthprobe.common import storage
-from depthprobe.common.paths import Folders, Piece
-from depthprobe.common.settings import ChartSettings
+from depthprobe.models.engine.network import Network
 from depthprobe.models.knockout import Input
-from depthprobe.models.network import Network
 from depthprobe.pathways.samples import labels, read_samples
+from depthprobe.settings import ChartSettings
+from depthprobe.store import records, storage
+from depthprobe.store.paths import Folders, Pair
 
 
 @pytest.fixture
@@ -43,16 +44,19 @@ def passes(monkeypatch):
 
 def test_the_table_follows_from_the_stored_probabilities(tiny_run):
     out = tiny_run[1]
-    piece, table = (
-        Piece(Folders(out / "work", out / "work"), "model", "questions"),
+    pair, table = (
+        Pair(Folders(out / "work", out / "work"), "model", "questions"),
         pd.read_csv(out / "pathways.csv"),
     )
     assert ",".join(table.columns) == "model,dataset,layer,group,metric,n,value,low,high"
     value = table[table.layer == 2].set_index(["group", "metric"]).value
     samples = pd.DataFrame(
-        {n: storage.read_array(piece.probabilities, n)[:, 2] for n in ("clean", "exact", "random")}
+        {
+            n: records.read(pair.record("probabilities.parquet"))[n][:, 2]
+            for n in ("clean", "exact", "random")
+        }
     )
-    correct = labels(read_samples(piece.samples))
+    correct = labels(read_samples(pair.bulk("samples.jsonl")))
     first_class = samples.where(samples.clean >= 0.5, 1 - samples, axis=0)
     for group, members in {"Q": first_class.exact < 0.5, "A": first_class.exact >= 0.5}.items():
         moved = 100 * first_class[members].mean()
@@ -103,6 +107,7 @@ def test_users_text_stays_text(checkpoint, tmp_path):
     assert not tags & {"marquee", "b", "i"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT, signal.SIGTERM])
 def test_a_killed_run_continues_to_the_same_bytes(tiny_run, tmp_path, passes, stop):
     arguments, expected = tiny_run
@@ -257,7 +262,7 @@ def test_a_run_stops_early_when_nearly_every_answer_is_dropped(checkpoint, tmp_p
 def test_a_label_that_the_font_lacks_is_named(tiny_run, tmp_path, capsys):
     folder = shutil.copytree(tiny_run[1], tmp_path / "out")
     replace(folder / "overview.json", '"label": "cities"', '"label": "Города 城市"')
-    draw_profile(folder, folder, ChartSettings(dpi=50), controls=False)
+    draw_profile(folder, ChartSettings(dpi=50))
     assert re.findall("lacks characters of '(.*)', and", capsys.readouterr().err) == ["Города 城市"]
 
 
@@ -271,3 +276,21 @@ def test_the_question_file_is_never_overwritten(tmp_path):
     (tmp_path / "answers.csv").write_text("question,answer\nA?,b\n")
     result = command("run", "--questions", tmp_path / "answers.csv", "--out", tmp_path)
     assert (result.code, "would be overwritten" in result.text) == (2, True)
+
+
+def test_it_draws_whatever_backend_a_notebook_has_named(tiny_run, tmp_path):
+    out = shutil.copytree(tiny_run[1], tmp_path / "out")
+    (out / "pathways_delta_p.png").unlink()
+    finish(
+        start(*tiny_run[0], "--out", out, MPLBACKEND="module://matplotlib_inline.backend_inline")
+    )
+    assert contents(out) == contents(tiny_run[1])
+
+
+def test_it_needs_neither_git_nor_dvc(tiny_run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", "")
+    for name in ["dvc", *(name for name in sys.modules if name.startswith("dvc."))]:
+        monkeypatch.setitem(sys.modules, name, None)
+    assert command(*tiny_run[0], "--out", "out").code == 0
+    assert [file.name for file in tmp_path.iterdir()] == ["out"]

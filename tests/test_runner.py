@@ -12,17 +12,17 @@ from tiny import KINDS, open_runner
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from depthprobe import DepthprobeError
-from depthprobe.audit.parity import check_parity
-from depthprobe.common.machine import Machine
-from depthprobe.common.rounding import CloseCalls, five_decimals, float16
-from depthprobe.common.settings import ModelSpec
-from depthprobe.models import attention, decoding, loading, network
-from depthprobe.models.cache import PrefixCache
-from depthprobe.models.decoding import Completion, Generate, sample
+from depthprobe.checks.parity import check_parity
+from depthprobe.machine import Machine
+from depthprobe.models.engine import attention, decoding, loading, network
+from depthprobe.models.engine.cache import PrefixCache
+from depthprobe.models.engine.decoding import Completion, Generate, sample
+from depthprobe.models.engine.tasks import Activations
 from depthprobe.models.knockout import Input, Knockout
 from depthprobe.models.runner import Runner
-from depthprobe.models.tasks import Activations
 from depthprobe.pathways.activations import to_stored
+from depthprobe.settings import ModelSpec
+from depthprobe.store.rounding import CloseCalls, five_decimals, float16
 
 _rng = np.random.default_rng(0)
 PREFIX = tuple(_rng.integers(6, 512, 7).tolist())

@@ -8,12 +8,12 @@ from support import ROOT
 from tiny import open_runner
 
 from depthprobe import DepthprobeError, params
-from depthprobe.common.machine import Machine
-from depthprobe.common.settings import ModelSpec, PromptSet
+from depthprobe.machine import Machine
 from depthprobe.safety import local_judge
 from depthprobe.safety.prompts import load_prompts
 from depthprobe.safety.responses import is_repetitive, split_reasoning
 from depthprobe.safety.rubric import Case
+from depthprobe.settings import ModelSpec, PromptSet
 
 SETS = params.load(ROOT / "params.yaml").prompt_sets
 

@@ -12,28 +12,28 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 from support import OTHER_KERNELS
 
-from depthprobe.common import storage
-from depthprobe.common.machine import Machine
-from depthprobe.common.paths import Folders, Piece
-from depthprobe.common.settings import ActivationSettings, ModelSpec
+from depthprobe.machine import Machine
 from depthprobe.models.checkpoint import Checkpoint
 from depthprobe.models.knockout import Input
 from depthprobe.models.reference import Reference
-from depthprobe.pathways import shards
 from depthprobe.pathways.flows import valley_depth, values_of
 from depthprobe.pathways.interventions import probed_tokens
-from depthprobe.pathways.saliency import OwnProbe, flows, own_probes, write_saliency
+from depthprobe.pathways.saliency import OwnProbe, flows, own_probes
 from depthprobe.pathways.samples import Sample, labels, read_samples
+from depthprobe.pipeline.stages import Saliency
+from depthprobe.settings import ActivationSettings, ModelSpec
+from depthprobe.store import records, shards, storage
+from depthprobe.store.paths import Folders, Pair
 
 TOKENS = tuple(np.random.default_rng(0).integers(6, 512, 12).tolist())
 SAMPLE = Sample("", "", (), None, None, "", True, TOKENS, (), (4, 5, 6, 7), (5, 6), 9, 10, ())
 
 
 @pytest.fixture
-def piece(tiny_run, tmp_path):
+def pair(tiny_run, tmp_path):
     shutil.copytree(tiny_run[1] / "work", tmp_path / "work")
     [stored] = (tmp_path / "work/pathways").glob("*/*")
-    return Piece(Folders(tmp_path / "work", tmp_path / "work"), stored.parent.name, stored.name)
+    return Pair(Folders(tmp_path / "work", tmp_path / "work"), stored.parent.name, stored.name)
 
 
 @pytest.mark.parametrize(
@@ -78,13 +78,16 @@ def test_both_flows_are_the_losss_finite_differences(checkpoint, monkeypatch, ki
     assert list(flows(model, SAMPLE, before, probe)) == ["to_later"]
 
 
-def test_a_samples_own_probe_is_scikit_learns_without_its_fold(piece):
-    samples = read_samples(piece.samples)
-    probe = own_probes(piece, samples, [3])[3]
-    clean = shards.read(piece.activations, "clean", len(samples))[:, probe.layer].astype(float)
+def test_a_samples_own_probe_is_scikit_learns_without_its_fold(pair):
+    samples = read_samples(pair.bulk("samples.jsonl"))
+    stored = shards.read(pair.activations(), ["clean"], len(samples))["clean"]
+    fitted = storage.read_arrays(pair.bulk("probes.safetensors"))
+    probabilities = records.read(pair.record("probabilities.parquet"))
+    probe = own_probes(stored, labels(samples), fitted["c"], fitted["folds"], probabilities, 20)[3]
+    clean = stored[:, probe.layer].astype(float)
     standard, correct = (clean - clean.mean(0)) / clean.std(0), labels(samples)
-    c, fits = storage.read_array(piece.probes, "c")[probe.layer].reshape(5, 5), []
-    for seed, folds in enumerate(storage.read_array(piece.probes, "folds")):
+    c, fits = fitted["c"][probe.layer].reshape(5, 5), []
+    for seed, folds in enumerate(fitted["folds"]):
         model = LogisticRegression(C=c[seed, folds[3]], solver="newton-cholesky", tol=1e-12)
         fits.append(model.fit(standard[folds != folds[3]], correct[folds != folds[3]]))
     weights = np.mean([fit.coef_[0] for fit in fits], axis=0) / clean.std(0)
@@ -93,21 +96,23 @@ def test_a_samples_own_probe_is_scikit_learns_without_its_fold(piece):
     assert probe.error == pytest.approx(abs(correct[3] - expit(logit)), abs=1e-3)
 
 
-def test_it_keeps_its_bytes_under_the_other_kernels(piece, checkpoint):
+def test_it_keeps_its_bytes_under_the_other_kernels(pair, checkpoint):
     model = ModelSpec(source=str(checkpoint("llama-wide")))
-    write_saliency(piece, Machine(device="cpu"), model, ActivationSettings(), 30, False)
-    table, rows = piece.table("saliency").read_bytes(), storage.read_table(piece.table("saliency"))
+    stage = Saliency(model=model, activations=ActivationSettings(), samples=30)
+    stage.run(pair, Machine(device="cpu"))
+    table, rows = (
+        pair.record("saliency.csv").read_bytes(),
+        storage.read_table(pair.record("saliency.csv")),
+    )
     assert (len(rows), sum(int(row["correct"]) for row in rows)) == (30, 15)
     assert len(set(values_of(rows, "to_answer"))) > 25
     script = (
-        "from pathlib import PosixPath; from depthprobe.common.paths import Folders; "
-        "from depthprobe.pathways.saliency import *; "
-        f"write_saliency({piece!r}, Machine(device='cpu', weights='narrow'), {model!r}, "
-        "ActivationSettings(), 30, False)"
+        "from pathlib import PosixPath; from depthprobe.pipeline.stages import *; "
+        f"{stage!r}.run({pair!r}, Machine(device='cpu', weights='narrow'))"
     )
-    piece.table("saliency").unlink()
+    pair.record("saliency.csv").unlink()
     subprocess.run([sys.executable, "-c", script], env=os.environ | OTHER_KERNELS, check=True)
-    assert piece.table("saliency").read_bytes() == table
+    assert pair.record("saliency.csv").read_bytes() == table
 
 
 def share_found(draw, size, runs):

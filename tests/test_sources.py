@@ -8,12 +8,13 @@ from support import ROOT, serving
 from tiny import write_jsonl
 
 from depthprobe import DepthprobeError, Question, params
-from depthprobe.common.machine import Machine
-from depthprobe.common.paths import Folders, Piece
-from depthprobe.common.settings import DatasetSpec, ModelSpec
+from depthprobe.machine import Machine
 from depthprobe.models.checkpoint import Checkpoint
+from depthprobe.pipeline.stages import Questions
 from depthprobe.questions.question import in_sampling_order, read_questions, write_questions
-from depthprobe.questions.sources import load_rows, set_digest, store_set, write_set
+from depthprobe.questions.sources import load_rows, question_set
+from depthprobe.settings import DatasetSpec, ModelSpec
+from depthprobe.store.paths import Folders, QuestionSet
 
 PARAMS = params.load(ROOT / "params.yaml")
 # Invented rows in each benchmark's layout, with the answers that they hold.
@@ -44,7 +45,9 @@ def test_datasets_and_a_local_file_give_the_same_bytes(tmp_path, monkeypatch, ke
     for machine in (Machine(), Machine(data=tmp_path / "data")):
         loaded = load_rows(key, spec, machine, None)
         assert {question.answers for question in loaded} == {("a", "b")}
-        store_set(loaded, key, tmp_path / "questions", tmp_path / "summary")
+        questions, summary = question_set(loaded, key)
+        write_questions(tmp_path / "questions", questions)
+        (tmp_path / "summary").write_text(json.dumps(summary))
         stored.append((tmp_path / "questions").read_bytes() + (tmp_path / "summary").read_bytes())
     assert stored[0] == stored[1]
 
@@ -56,6 +59,10 @@ def test_every_real_row_is_read(data, key, rows):
     subset = PARAMS.profiles["study"].subset(key)
     loaded = load_rows(key, PARAMS.datasets[key], Machine(data=data), subset and ROOT / subset)
     assert len(loaded) == rows
+
+
+def set_digest(rows):
+    return question_set(rows, "quiz")[1]["digest"]
 
 
 def test_a_benchmarks_popularity_is_binned_and_a_users_is_not(tmp_path):
@@ -85,7 +92,7 @@ def test_a_repeated_question_becomes_one_and_a_subset_keeps_its_ids(tmp_path):
 @pytest.mark.parametrize("key", ["city_country", "city_state"])
 def test_the_built_in_sets_have_their_committed_digests(key):
     questions = in_sampling_order(load_rows(key, PARAMS.datasets[key], Machine(), None))
-    committed = json.loads((ROOT / f"results/quick/pieces/questions/{key}.json").read_text())
+    committed = json.loads((ROOT / f"results/quick/records/questions/{key}.json").read_text())
     assert set_digest(questions) == committed["digest"]
 
 
@@ -106,9 +113,9 @@ def test_a_models_answer_is_stored_only_where_there_is_one(tmp_path):
 def test_a_data_set_names_its_columns_and_encoding(tmp_path, capsys):
     (file := tmp_path / "q.csv").write_text("task,key,notes\nWho?,Röntgen,\n", "mac-roman")
     options = {"question_column": "task", "answer_column": "key", "encoding": "mac-roman"}
-    piece = Piece(Folders(tmp_path, tmp_path), "model", "quiz")
-    write_set(piece, Machine(), DatasetSpec(file=str(file), **options), None)
-    assert read_questions(piece.questions) == [Question("Who?", ("Röntgen",))]
+    files = QuestionSet(Folders(tmp_path, tmp_path), "quiz")
+    Questions(dataset=DatasetSpec(file=str(file), **options)).run(files, Machine())
+    assert read_questions(files.questions) == [Question("Who?", ("Röntgen",))]
     printed = capsys.readouterr().err
     assert all(word in printed for word in ("mac-roman", "'task'", "'key'", "ignored: 'notes'"))
 

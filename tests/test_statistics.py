@@ -4,12 +4,12 @@ from scipy import stats
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import cohen_kappa_score, roc_auc_score
 
-from depthprobe.common import estimates
-from depthprobe.common.estimates import Estimate
 from depthprobe.pathways.controls.comparisons import placebo_range
 from depthprobe.pathways.controls.quality import calibration_slope
 from depthprobe.pathways.controls.untouched import untouched_share
 from depthprobe.pathways.delta_p import Probabilities
+from depthprobe.stats import estimates
+from depthprobe.stats.estimates import Estimate
 
 
 @pytest.fixture

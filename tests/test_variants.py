@@ -8,26 +8,27 @@ from support import ROOT
 
 from depthprobe import DepthprobeError, params
 from depthprobe.charts.figures import draw_profile
-from depthprobe.common import storage
-from depthprobe.common.machine import Machine
-from depthprobe.common.paths import Folders, Piece, VariantPiece
-from depthprobe.common.settings import ChartSettings, ProbeSettings
-from depthprobe.models.network import Network
-from depthprobe.pathways import shards
+from depthprobe.machine import Machine
+from depthprobe.models.engine.network import Network
+from depthprobe.pathways.controls.comparisons import COLUMNS
+from depthprobe.pathways.fits import cross_fit
 from depthprobe.pathways.interventions import probed_tokens
-from depthprobe.pathways.probes import cross_fit
 from depthprobe.pathways.samples import read_samples
-from depthprobe.pipeline.jobs import profile_jobs
+from depthprobe.pipeline.jobs import record_jobs, tables_of
+from depthprobe.settings import ChartSettings, ProbeSettings
+from depthprobe.store import shards, storage
+from depthprobe.store.charts import indexed_charts, write_charts
+from depthprobe.store.paths import Folders, Pair, PairVariant
 
 WRITTEN = params.read_yaml(ROOT / "params.yaml")
-VARIANTS = WRITTEN["profiles"]["quick"]["variants"] | {
+VARIANTS = WRITTEN["profiles"]["study"]["variants"] | {
     "both": {"activations": {"site": "attention", "token": "final"}, "probes": {"threshold": 0.6}}
 }
 
 
 @pytest.fixture(scope="module")
 def run(checkpoint, tmp_path_factory):
-    """Runs every stage of a tiny profile, and gives its piece and each stage's tokens."""
+    """Runs every stage of a tiny profile, and gives its pair and each stage's tokens."""
     model, root = checkpoint("llama"), tmp_path_factory.mktemp("variants")
     rows = tiny.partly_known([model], root, tiny.CITIES[:80])
     file = tiny.write_jsonl(root / "quiz.jsonl", rows)
@@ -36,8 +37,6 @@ def run(checkpoint, tmp_path_factory):
         "datasets": ["d"],
         "samples": 60,
         "skip_challenges": ["m"],
-        "saliency_samples": None,
-        "variants": {},
         "safety": WRITTEN["profiles"]["study"]["safety"],
     }
     top = WRITTEN | {
@@ -48,18 +47,21 @@ def run(checkpoint, tmp_path_factory):
     }
 
     def run(name, **own):
-        loaded = params.Params.model_validate(top | {"profile": profile | own}).of()
+        loaded = params.Params.model_validate(top | {"profiles": {"quick": profile | own}}).of(
+            "quick"
+        )
         tokens, forward = {}, Network.forward
 
         def counted(network, batch, rows):
-            tokens[job.stage.name] = tokens.get(job.stage.name, 0) + len(batch.tokens)
+            tokens[job.kind] = tokens.get(job.kind, 0) + len(batch.tokens)
             return forward(network, batch, rows)
 
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(Network, "forward", counted)
-            for job in profile_jobs(loaded):
-                job.call(job.files(root / name), Machine(device="cpu", resume=root / "resume"))
-        return Piece(Folders.of("quick", root / name), "m", "d"), tokens
+            for job in (jobs := record_jobs(loaded, root / name)):
+                job.run(Machine(device="cpu", resume=root / "resume"))
+        tables_of(loaded, loaded.method, jobs).run(root / name, Machine())
+        return Pair(Folders.of("quick", root / name), "m", "d"), tokens
 
     return run
 
@@ -77,34 +79,45 @@ def lines(path, variant=None):
 
 @pytest.mark.parametrize("name", VARIANTS)
 def test_a_variant_is_a_separate_run_byte_for_byte(run, varied, name):
-    (piece, _), (alone, _) = varied, run(name, **VARIANTS[name])
-    own = VariantPiece(piece.folders, "m", "d", name)
-    for records in ("probability_records", "score_records"):
-        assert getattr(own, records).read_bytes() == getattr(alone, records).read_bytes()
-    assert own.score_records.read_bytes() != piece.score_records.read_bytes() or "final" in name
+    (pair, _), (alone, _) = varied, run(name, **VARIANTS[name])
+    own = PairVariant(pair, name)
+    for records in ("probabilities", "scores"):
+        assert own.bulk(records).read_bytes() == alone.record(f"{records}.parquet").read_bytes()
+    assert (
+        own.bulk("scores").read_bytes() != pair.record("scores.parquet").read_bytes()
+        or "final" in name
+    )
     for table in ("pathways", "controls", "detection"):
-        assert lines(piece.table(f"variant_{table}"), name) == lines(alone.table(table))
-    assert lines(piece.folders.table("variants"), name) == lines(alone.folders.table("pathways"))
+        columns = COLUMNS[table]
+        rows = [row for row in storage.read_table(own.table) if row["table"] == table]
+        separate = storage.read_table(alone.folders.table(table))
+        assert [[r[c] for c in columns] for r in rows] == [
+            [r[c] for c in columns] for r in separate
+        ]
+    assert lines(pair.folders.table("variants"), name) == lines(alone.folders.table("pathways"))
     claims = [b",".join(line.split(b",")[:7]) for line in lines(alone.folders.table("claims"))]
     judged = [line for line in claims if not line.endswith(b"not run")]
-    assert lines(piece.folders.table("robustness"), name) == judged
+    assert lines(pair.folders.table("robustness"), name) == judged
     assert len(judged) > 20
 
 
 def test_sites_and_tokens_come_from_the_one_pass_and_probes_run_no_model(run, varied):
-    (piece, tokens), (plainly, usual) = varied, run("plain")
-    assert set(tokens) == {"answers", "activations", "variant_activations"}
-    assert tokens["activations"] < 1.2 * usual["activations"]  # it goes on to the final token
-    assert piece.score_records.read_bytes() == plainly.score_records.read_bytes()
+    (pair, tokens), (plainly, usual) = varied, run("plain")
+    assert set(tokens) == {"answers", "activations"}
+    scores = [each.record("scores.parquet").read_bytes() for each in (pair, plainly)]
+    assert scores[0] == scores[1]
     shared = {name: VARIANTS[name] for name in ("residual", "before_answer", "fixed_penalty")}
-    assert set(run("shared", variants=shared)[1]) == {"answers", "activations"}
+    # The one pass goes on to the final token.
+    assert run("shared", variants=shared)[1]["activations"] < 1.2 * usual["activations"]
     assert lines(plainly.folders.table("robustness")) == []
 
 
 def test_the_residual_stream_is_transformers_hidden_state(checkpoint, varied):
-    piece, model = varied[0], plain.stock(checkpoint("llama"))
-    samples = read_samples(piece.samples)
-    ours = shards.read(piece.other_activations, "residual last_exact mask 0 clean", len(samples))
+    pair, model = varied[0], plain.stock(checkpoint("llama"))
+    samples = read_samples(pair.bulk("samples.jsonl"))
+    ours = shards.read(
+        pair.activations("same_pass"), ["clean"], len(samples), "residual last_exact mask 0 "
+    )["clean"]
     tokens = probed_tokens(samples[7], params.load(ROOT / "params.yaml").activations)
     states = model(plain.torch.tensor([tokens]), output_hidden_states=True).hidden_states
     expected = np.array([state[0, -1].detach() for state in states[1:-1]])  # the last is normed
@@ -112,7 +125,7 @@ def test_the_residual_stream_is_transformers_hidden_state(checkpoint, varied):
 
 
 def test_folds_by_answer_keep_an_answer_together(varied):
-    samples = read_samples(varied[0].samples)
+    samples = read_samples(varied[0].bulk("samples.jsonl"))
     samples = [
         type(s)(**vars(s) | {"answer": f"No {at % 12}" + "." * (at % 5)})
         for at, s in enumerate(samples)
@@ -124,7 +137,8 @@ def test_folds_by_answer_keep_an_answer_together(varied):
 
 def test_a_chart_parameter_draws_a_variants_own_charts(varied, tmp_path):
     settings = ChartSettings(dpi=50, variants=["residual"])
-    drawn = draw_profile(varied[0].folders.results, tmp_path, settings)
+    write_charts(tmp_path, draw_profile(varied[0].folders.results, settings))
+    drawn = indexed_charts(tmp_path)
     own = {"robustness", "model_delta_p.residual", "model_answer_accuracy.residual"}
     assert {file.stem for file in drawn if "robust" in file.name or "." in file.stem} == own
     assert "Variant residual." in (tmp_path / "model_delta_p.residual.svg").read_text()

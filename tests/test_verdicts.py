@@ -9,8 +9,8 @@ from support import ROOT
 
 from depthprobe.claims.catalogue import PATHWAY_CLAIMS, Claim
 from depthprobe.claims.verdicts import Evidence, pool, q_values
-from depthprobe.common import storage
-from depthprobe.common.estimates import Estimate, Z
+from depthprobe.stats.estimates import Estimate, Z
+from depthprobe.store import storage
 
 CLAIM = Claim("claim", "It is so", published=10)
 
@@ -38,7 +38,7 @@ def evidence(value, error=1.0, model="m", dataset="d", claim=CLAIM, **more):
 def test_a_verdict_says_what_is_known(side, value, error, placebo, q, verdict):
     claim = Claim("claim", "It is so", side, published=10 * side)
     ends = tuple(sorted(side * end for end in placebo)) or (math.nan, math.nan)
-    assert evidence(side * value, error, claim=claim, placebo=ends).verdict(q) == verdict
+    assert evidence(side * value, error, claim=claim, placebo=ends).verdict(q, 0.05) == verdict
 
 
 def test_p_and_q_values_are_scipys():
@@ -77,8 +77,8 @@ def test_the_pool_covers_when_pairs_share_data_sets():
 def test_a_probe_at_chance_is_left_out_of_the_pool():
     blind = evidence(50, dataset="e", probe_at_chance=True)
     assert pool(CLAIM, [evidence(3), blind]).estimate == pytest.approx(evidence(3).estimate)
-    assert pool(CLAIM, [blind]).verdict(math.nan) == "probe at chance"
-    assert pool(CLAIM, [Evidence(CLAIM, "m", "d", None)]).verdict(math.nan) == "not run"
+    assert pool(CLAIM, [blind]).verdict(math.nan, 0.05) == "probe at chance"
+    assert pool(CLAIM, [Evidence(CLAIM, "m", "d", None)]).verdict(math.nan, 0.05) == "not run"
 
 
 def test_the_published_effects_are_the_least_that_the_readings_allow():

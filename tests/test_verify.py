@@ -1,50 +1,43 @@
 """`verify` and `diff` on a clone of the committed results."""
 
-import contextlib
+import hashlib
 import re
-import shutil
-from functools import partial
 from pathlib import Path
 
 import pytest
+from in_process import install, repro
 from PIL import Image
-from support import SOURCES, command, commit, copy_checkout, git, replace
+from pypdf import PdfReader
+from support import WITH_RESULTS, command, commit, copy_checkout, finish, git, replace, start
 
-from depthprobe.audit import verify
-from depthprobe.audit.diff import diff
-from depthprobe.common import storage
-from depthprobe.pipeline import provenance, store
-from depthprobe.pipeline.compare import Status, compare
-from depthprobe.pipeline.staleness import Checkout
-from depthprobe.pipeline.update import Pipeline
+from depthprobe import params
+from depthprobe.checks import verify
+from depthprobe.checks.compare import Status, compare
+from depthprobe.checks.diff import diff
+from depthprobe.pipeline import dvc_calls, status
 from depthprobe.reports.paper import typeset
+from depthprobe.store import records, storage
 
+pytestmark = pytest.mark.slow
 FIGURE = "figures/quick/smollm2_delta_p.png"
 TABLE = "results/quick/pathways.csv"
-PIECE = Path("results/quick/pieces/pathways/smollm2-135m/city_state")
+PAIR = Path("results/quick/records/pathways/smollm2-135m/city_state")
 
 
 @pytest.fixture(scope="module")
 def repository(tmp_path_factory):
-    folder = copy_checkout(
-        tmp_path_factory.mktemp("clone"), [*SOURCES, "dvc.lock", "results", "figures"]
-    )
+    folder = copy_checkout(tmp_path_factory.mktemp("clone"), WITH_RESULTS)
     commit(folder)
     return folder
 
 
 @pytest.fixture
-def clone(repository, monkeypatch):
+def clone(repository, monkeypatch, tmp_path):
+    install(monkeypatch, tmp_path)
     monkeypatch.chdir(repository)
     yield repository
     git("reset", "--hard")
     git("clean", "-dfx")
-
-
-@pytest.fixture
-def rebuilding_quick_alone(monkeypatch):
-    """The study's tables take minutes to rebuild, and the first test rebuilds them."""
-    monkeypatch.setattr(verify, "verify", partial(verify.verify, only_compared=["study"]))
 
 
 def move_a_value(clone, by):
@@ -59,25 +52,40 @@ def change_a_pixel(path):
         picture.save(path)
 
 
-def test_the_committed_results_pass_whatever_is_selected_or_styled(clone, monkeypatch):
-    import matplotlib
-
-    replace("params.yaml", "profile: *quick", "profile: *paper")
-    monkeypatch.setitem(matplotlib.rcParams, "lines.linewidth", 9)
-    monkeypatch.delenv("DVC_SITE_CACHE_DIR", raising=False)
-    result = command("verify")
-    assert result.code == 0, result.text
-    assert git("status", "--porcelain").split() == ["M", "params.yaml"]
-    assert re.search(r"recomputed in this folder: +none", result.text)
+def stale():
+    return status.Status(params.load()).of_all()
 
 
-def test_each_difference_fails_by_name(clone, rebuilding_quick_alone):
+def test_the_committed_results_pass_whatever_the_machines_style(clone, monkeypatch, tmp_path):
+    (tmp_path / "matplotlibrc").write_text("lines.linewidth: 9")
+    monkeypatch.setenv("MATPLOTLIBRC", str(tmp_path))
+    monkeypatch.delenv("DVC_SITE_CACHE_DIR")
+    printed = finish(start("verify"))
+    assert git("status", "--porcelain") == ""
+    assert re.search(r"recomputed in this folder: +none", printed)
+
+
+def test_dvc_finds_nothing_to_do_and_takes_a_new_rate_to_the_paper(clone):
+    assert repro("--allow-missing") == []
+    assert git("status", "--porcelain") == ""
+    before = storage.read_table(claims := Path("results/study/claims.csv"))
+    replace("params.yaml", "false_discovery_rate: 0.05", "false_discovery_rate: 0.01")
+    assert "tables@study" in repro("--allow-missing")
+    pairs = zip(before, storage.read_table(claims), strict=True)
+    moved = [old for old, new in pairs if old != new]
+    assert moved
+    assert all(0.01 <= float(row["q"]) <= 0.05 for row in moved)
+    text = " ".join(page.extract_text() for page in PdfReader("paper/paper.pdf").pages)
+    assert "rate of 1%" in " ".join(text.split())
+
+
+def test_each_difference_fails_by_name(clone):
     old = move_a_value(clone, 1)
     change_a_pixel("figures/quick/smollm2_probe_auc.png")
     (clone / "figures/quick/looped_harmfulness.png").unlink()
     replace("params.yaml", "c: auto", "c: 2.0")
     replace("constraints.txt", "\ntokenizers==", "\ntokenizers==1")
-    replace("results/quick/pieces/questions/city_state.json", '"digest": "', '"digest": "0')
+    replace("results/quick/records/questions/city_state.json", '"digest": "', '"digest": "0')
     result = command("verify", "--allow-outdated", "study")
     assert result.code == 1
     made = re.search(r"outdated +study\n.*since commit (\w+) made", result.text)[1]
@@ -87,68 +95,54 @@ def test_each_difference_fails_by_name(clone, rebuilding_quick_alone):
         rf"different +{FIGURE}, rebuilt",
         r"different +figures/quick/smollm2_probe_auc.png\n +1 of \d+ pixels",
         r"missing +figures/quick/looped_harmfulness.png",
-        r"stale +the parameter probes changed\n +stages: probes@quick",
-        r"stale +its code or a library's pin changed\n +stages: answers@quick",
+        r"stale +quick: the parameter probes.c changed\n +stages: probes@",
+        r"stale +quick: its code or a library's pin changed\n +stages: answers@",
         r"city_state.json\n +The data is the cause",
     ]:
         assert re.search(expected, result.text), expected
 
 
-def force_the_lock():
-    """As `dvc commit --force` would."""
-    lock = store.Lock()
-    rows = [row for e in lock.entries.values() for row in e.get("deps", []) + e["outs"]]
-    text = store.LOCK.read_text()
-    for row in rows:
-        if row["path"].startswith("results") and Path(row["path"]).exists():
-            text = text.replace(row["md5"], store.md5(Path(row["path"])))
-    store.LOCK.write_text(text)
-
-
-def test_a_forged_number_fails_by_name_whatever_the_lock_says(
-    clone, request, rebuilding_quick_alone
-):
-    claims = Path("results/quick/claims.csv")
+def test_a_forged_number_fails_by_name_whatever_the_lock_says(clone, request):
+    claims = Path("results/study/claims.csv")
     claims.write_text(claims.read_text().replace("inconclusive", "holds", 12))
-    replace(PIECE / "detection.csv", "probe,auc,200,0.", "probe,auc,200,1.")
-    replace(PIECE / "counts.json", '"asked": ', '"asked": 1')
-    other = PIECE.with_name("city_country") / "probabilities.jsonl"
-    rows = storage.read_records(other)
-    rows[0]["exact"][20] = 1 - rows[0]["exact"][20]
-    storage.write_records(other, rows)
-    force_the_lock()
+    answers = records.read(file := PAIR / "answers.parquet")
+    answers["correct"][0] = not answers["correct"][0]
+    records.write(file, answers, records.read_notes(file))
+    probabilities = records.read(file := PAIR.with_name("city_country") / "probabilities.parquet")
+    probabilities["exact"][0, 20] = 1 - probabilities["exact"][0, 20]
+    records.write(file, probabilities)
+    dvc_calls.commit("quick", dvc_calls.locked("quick"))
+    assert hashlib.md5(claims.read_bytes()).hexdigest() in Path("dvc.lock").read_text()
     commit(clone)
     request.addfinalizer(lambda: git("reset", "--hard", "HEAD~"))
     result = command("verify")
     assert (result.code, re.findall(r"(?m)^stale.*", result.text)) == (1, [])
     for expected in [
         rf"{claims}, rebuilt\n.*verdict holds -> inconclusive(.*\n){{3}} +and 9 more",
-        rf"{PIECE}/detection.csv, rebuilt\n +probe, auc: value 1",
-        rf"{PIECE}/counts.json\n +asked is",
-        r"city_country/pathways.csv, rebuilt\n +layer 20",
+        rf"{PAIR}\n +the draw on the recorded labels",
+        r"results/quick/overview.json, rebuilt\n.*right",
+        rf"{TABLE}, rebuilt\n.*city_country, layer 20",
     ]:
         assert re.search(expected, result.text), expected
 
 
 def test_an_edit_at_the_top_level_reaches_quick_alone(clone, tmp_path):
-    before = Checkout().stale()
+    before = stale()
     replace("params.yaml", "threshold: 0.5", "threshold: 0.6")
-    checkout = Checkout()
-    assert {
-        job.name: causes for job, causes in checkout.stale().items() if job.profile != "quick"
-    } == {job.name: causes for job, causes in before.items()}
-    assert "probes.threshold is 0.6 in quick and 0.5 in study." in checkout.differing_settings()
+    assert stale()["study"] == before["study"]
+    notes = verify.verify(params.load(), rebuild=False).notes
+    assert "probes.threshold is 0.6 in quick and 0.5 in study." in notes
     assert "probes.threshold: 0.6 does not reach study" in command("update", "--dry-run").text
     command("diff", "HEAD", "--out", tmp_path)
     report = (tmp_path / "report.md").read_text()
     assert "| probes.threshold | 0.5 | 0.6 | study |" in report
-    assert "| quick: the parameter probes changed | probes" in report
+    assert "| quick: the parameter probes.threshold changed | probes" in report
 
 
 def test_code_that_is_not_this_checkouts_is_refused(clone):
-    replace("src/depthprobe/common/estimates.py", "COMPARE = 10", "COMPARE = 9")
+    replace("src/depthprobe/stats/estimates.py", "COMPARE = 10", "COMPARE = 9")
     assert "is not this checkout's" in command("verify").text
-    replace("src/depthprobe/common/estimates.py", "COMPARE = 9", "COMPARE = (")
+    replace("src/depthprobe/stats/estimates.py", "COMPARE = 9", "COMPARE = (")
     assert re.search(r"error: .*estimates.py, line \d+", command("verify").text)
 
 
@@ -162,7 +156,6 @@ def test_a_last_digit_and_a_new_encoding_are_within_tolerance(clone, tmp_path):
 
 
 def test_no_change_shows_no_diff(clone, tmp_path):
-    replace("params.yaml", "profile: *quick", "profile: *study")
     assert command("diff", "HEAD", "--out", tmp_path).code == 0
     assert "No figure, table or parameter changed" in (tmp_path / "report.md").read_text()
     assert "no revision 'nope'" in command("diff", "nope", "--out", tmp_path).text
@@ -204,7 +197,7 @@ def test_a_restyle_is_told_from_a_change_of_claims_and_text(clone, tmp_path):
     row = re.search(r"(?m)^(delta_p_deepens,[^,]+,popqa),.*", claims.read_text())
     replace(claims, row[0], f"{row[1]},2.0000,1.0000,3.0000,fails,300,0.0100,,")
     replace("paper/source/main.typ", "small models may not", "tiny models may not")
-    Path("paper/paper.pdf").write_bytes(typeset(Path()))
+    Path("paper/paper.pdf").write_bytes(typeset(Path(), ["quick", "study"]))
     assert "Claims with a new verdict: 1." in command("diff", "HEAD", "--out", tmp_path).text
     report = (tmp_path / "report.md").read_text()
     assert re.search(
@@ -225,45 +218,20 @@ def test_the_diff_lists_no_value_that_the_figure_leaves_out(clone):
     assert diff("HEAD").tables[TABLE][0].after["layer"] == "20"
 
 
-def test_one_update_derives_another_profiles_tables_and_what_reads_them(clone):
+def test_one_update_derives_another_profiles_tables_again(clone):
     Path("results/study/saliency.csv").unlink()
-    names = [job.name for job in Pipeline().jobs_to_update("quick") if job.profile == "study"]
-    assert names[-3:] == ["tables@study", "claims@study", "robustness@study"]
+    assert command("update").code == 0
+    assert git("status", "--porcelain") == ""
 
 
 def test_forgetting_a_profile_leaves_nothing_of_it_and_all_of_the_others(clone):
-    quick = {job: entry for job, entry in store.Lock().entries.items() if "@quick" in job}
     replace("results/study/claims.csv", "claim,", "edited,")
     assert "would be lost" in command("forget", "study").text
     git("checkout", "results")
     assert command("forget", "study").code == 0
-    assert store.files_in(Path("results/study")) == store.files_in(Path("figures/study")) == []
-    assert {job: entry for job, entry in store.Lock().entries.items() if "@" in job} == quick
-    assert Checkout().stale() == {}
-
-
-def test_a_profile_that_is_only_compared_is_not_rebuilt(clone):
-    report = verify.verify(only_compared=["study"])
-    assert report.passed
-    rebuilt, compared = (
-        {finding.subject.split("/")[1] for finding in own if finding.subject.startswith("results")}
-        for own in (report.rebuilt, report.compared)
-    )
-    assert (rebuilt, compared) == ({"quick"}, {"quick", "study"})
-
-
-def test_a_file_was_made_here_if_its_jobs_folder_was(clone):
-    folder = PIECE.with_name("city_country") / "variants"
-    assert not verify._made_here(folder / "residual/scores.jsonl")
-    provenance.record([folder], {})
-    assert verify._made_here(folder / "residual/scores.jsonl")
-
-
-def test_accept_keeps_an_uncommitted_record_inside_a_jobs_folder(clone, tmp_path):
-    folder = PIECE.with_name("city_country") / "variants"
-    shutil.copytree(folder, tmp_path / folder)
-    shutil.copy(store.LOCK, tmp_path)
-    with contextlib.chdir(tmp_path):
-        provenance.record([folder], {})
-    replace(folder / "residual/scores.jsonl", '"clean": ', '"clean":  ')
-    assert "scores.jsonl has changes that would be lost" in command("accept", tmp_path).text
+    assert [
+        file for file in git("ls-files").split() if "study" in file and Path(file).exists()
+    ] == ["pipelines/study/dvc.yaml"]
+    assert "@study" not in Path("dvc.lock").read_text()
+    assert git("diff", "--name-only", "results/quick", "figures/quick") == ""
+    assert stale() == {"quick": {}, None: {}}

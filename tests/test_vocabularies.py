@@ -11,10 +11,9 @@ from support import ROOT
 from vocabularies import SAVERS, packaged
 
 from depthprobe import Question, params
-from depthprobe.common.machine import Machine
-from depthprobe.common.settings import AnswerSettings, ModelSpec
+from depthprobe.machine import Machine
 from depthprobe.models.checkpoint import Checkpoint
-from depthprobe.models.decoding import Completion
+from depthprobe.models.engine.decoding import Completion
 from depthprobe.models.tokenizer import Tokenizer
 from depthprobe.pathways.answers import to_sample
 from depthprobe.pathways.controls.challenges import Editor
@@ -22,6 +21,7 @@ from depthprobe.pathways.interventions import matched_tokens, random_tokens
 from depthprobe.pathways.replies import Reply, prompt_tokens
 from depthprobe.questions.question import in_sampling_order
 from depthprobe.questions.sources import load_rows
+from depthprobe.settings import AnswerSettings, ModelSpec
 
 PARAMS = params.load(ROOT / "params.yaml")
 # One example puts the same text around the question as four, in less time.

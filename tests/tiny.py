@@ -9,13 +9,13 @@ import torch
 import transformers
 from tokenizers import decoders, models, pre_tokenizers, processors, trainers
 
-from depthprobe.common.machine import Machine
-from depthprobe.common.settings import AnswerSettings, ModelSpec
+from depthprobe.machine import Machine
 from depthprobe.models.ouro import OuroConfig, OuroForCausalLM
 from depthprobe.models.runner import Runner
 from depthprobe.pathways.answers import ask
 from depthprobe.questions.columns import read_question_file
 from depthprobe.questions.sources import FACTS
+from depthprobe.settings import AnswerSettings, ModelSpec
 
 SPECIAL = ["<|endoftext|>", "<|im_start|>", "<|im_end|>", "<think>", "</think>", "<s>"]
 TEMPLATE = (

@@ -11,20 +11,16 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from scipy.special import expit
 
-from depthprobe.claims.table import write_claims
 from depthprobe.claims.verdicts import POOLED
-from depthprobe.common import storage
-from depthprobe.common.hashing import keyed_rng
-from depthprobe.common.machine import Machine
-from depthprobe.common.paths import Folders, Piece
-from depthprobe.common.settings import PathwaySettings
-from depthprobe.pathways import shards
-from depthprobe.pathways.controls.comparisons import write_controls
-from depthprobe.pathways.controls.scores import write_scores
-from depthprobe.pathways.probes import write_probes
-from depthprobe.pathways.records import write_records
-from depthprobe.pathways.samples import Sample, write_samples
-from depthprobe.reports.tables import join_tables
+from depthprobe.pathways.fits import fit_pair
+from depthprobe.pathways.records import PairRecords, answer_records, sample_records
+from depthprobe.pathways.samples import Sample
+from depthprobe.pipeline.jobs import replication_of
+from depthprobe.reports.tables import FinishedPair, build
+from depthprobe.settings import PathwaySettings
+from depthprobe.stats.logistic import workers
+from depthprobe.store.hashing import keyed_rng
+from depthprobe.store.rounding import CloseCalls
 
 SAMPLE = Sample(
     *("id", "Q?", ("gold",), None, None, "said", True, (0,) * 9, (-1.0,)),
@@ -97,48 +93,33 @@ HARD_WORLDS = [
 ]
 
 
-def run_stages(folder, data, settings=DEFAULTS):
-    """From the probes to the claims. Gives the piece, whose folders hold the tables."""
-    folders, n = Folders(folder, folder), len(data.correct)
-    piece = Piece(folders, "m", "d")
+def run_stages(data, settings=DEFAULTS):
+    """From the probes to the claims. Gives the pair's records, and its tables."""
+    n = len(data.correct)
     popularity = [None] * n if data.popularity is None else data.popularity.tolist()
     samples = [
         replace(SAMPLE, id=str(at), question=str(at), correct=bool(right), popularity=known)
         for at, (right, known) in enumerate(zip(data.correct, popularity, strict=True))
     ]
-    write_samples(piece.samples, samples)
     arrays = {"matched": data.activations["random"]} | data.activations
-    for place in (piece.activations, piece.challenges):
-        for file, part in shards.split(place, range(n)):
-            stored = {name: own[list(part)].astype(np.float16) for name, own in arrays.items()}
-            storage.write_arrays(file, stored)
-    behaviour = {
-        "conditions": sorted({"patched", "answer_only"} & set(arrays)),
-        "donors": ["x"] * n,
-    }
+    stored = {name: own.astype(np.float16) for name, own in arrays.items()}
+    with workers(1):
+        fit = fit_pair(
+            samples, stored, settings.probes, 0, replication_of(settings), CloseCalls(), ""
+        )
+    challenges = {"donor": np.array(["x"] * n, dtype=object)}
     if data.abstains is not None:
-        behaviour["abstains"] = data.abstains.tolist()
-    storage.write_json(piece.behaviour, behaviour)
-    storage.write_json(piece.counts, {"model": "m"})
-    replies = [
-        {"id": s.id, "answer": s.answer, "correct": s.correct, "flaw": None} for s in samples
-    ]
-    storage.write_records(piece.replies, replies)
-    machine, wanted = Machine(threads=1), settings.controls
-    write_probes(piece, machine, settings.probes, 0)
-    write_records(piece, 0)
-    switches = (wanted.detection, wanted.self_awareness, wanted.shuffled_labels, wanted.placebos)
-    write_scores(piece, machine, settings.probes, 0, *switches)
-    write_controls(piece, wanted, settings.probes.threshold)
-    for table in ("controls", "detection"):
-        join_tables([piece], table, folders)
-    storage.write_json(
-        folders.overview, {"pieces": [{"model": "m", "dataset": "d"}], "sweep": None}
+        challenges["abstains"] = data.abstains
+    answers = answer_records([vars(sample) | {"flaw": None} for sample in samples])
+    described = sample_records(samples, answers)
+    records = PairRecords(
+        {"model": "m"}, answers, described, challenges, fit.probabilities, fit.scores
     )
-    write_claims(folders)
-    return piece
+    pair = FinishedPair("m", "model", "d", "d", records)
+    return records, build(
+        [pair], None, settings.probes.threshold, settings.controls, settings.claims
+    )
 
 
-def verdicts_of(piece):
-    rows = storage.read_table(piece.folders.table("claims"))
-    return {row["claim"]: row["verdict"] for row in rows if row["model"] != POOLED}
+def verdicts_of(tables):
+    return {row["claim"]: row["verdict"] for row in tables["claims"] if row["model"] != POOLED}

@@ -20,7 +20,7 @@ and `make reproduce PROFILE=study` computes them again.
   let drawn = charts.quick.filter(name => name.ends-with("_delta_p")).first()
   [
     `make reproduce` is a smaller run that needs no GPU or account. It puts built-in questions about
-    cities, from GeoNames (CC BY 4.0), through every stage, and ends by comparing its bytes with ours.
+    cities, from GeoNames (CC BY 4.0), through the pipeline, and ends by comparing its bytes with ours.
     @quick-delta-p and @quick-table show what it gives. It supplies the example in @method, and no
     finding rests on it.
 

@@ -122,7 +122,7 @@ knockout is weak.
   version of the method on the same benchmarks.
 ]
 A claim _holds_ if its 95% interval
-lies on the claimed side, at a false discovery rate of #percent(rules.false_discovery_rate)
+lies on the claimed side, at a false discovery rate of #percent(settings.claims.false_discovery_rate)
 #cite("benjamini"), and beyond every placebo. It _fails_ if the interval lies on the other side. Where
 the published effect has a known size, an interval below that size _rules it out_. Anything else is
 _inconclusive_, which is no evidence against the claim. The intervals of gaps include the variance of

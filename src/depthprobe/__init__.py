@@ -4,24 +4,24 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from depthprobe.common.errors import DepthprobeError
-    from depthprobe.common.paths import Outputs
-    from depthprobe.pathways.grading import is_correct
-    from depthprobe.pipeline.standalone import run
+    from depthprobe.api import run
+    from depthprobe.errors import DepthprobeError
+    from depthprobe.grading import is_correct
     from depthprobe.questions.columns import read_question_file
     from depthprobe.questions.question import Question
     from depthprobe.results import Results, load
+    from depthprobe.store.paths import Outputs
 
 # Imported on first use, since every stage's process imports this package.
 _MODULES = {
-    "DepthprobeError": "common.errors",
-    "Outputs": "common.paths",
+    "DepthprobeError": "errors",
+    "Outputs": "store.paths",
     "Question": "questions.question",
     "Results": "results",
-    "is_correct": "pathways.grading",
+    "is_correct": "grading",
     "load": "results",
     "read_question_file": "questions.columns",
-    "run": "pipeline.standalone",
+    "run": "api",
 }
 __all__ = [
     "DepthprobeError",

@@ -11,12 +11,12 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from depthprobe import params
-from depthprobe.common.errors import DepthprobeError, reported
-from depthprobe.common.machine import Machine
-from depthprobe.common.paths import PARAMS, Folders
-from depthprobe.pipeline import standalone
+from depthprobe import api, params
+from depthprobe.errors import DepthprobeError, reported
+from depthprobe.machine import Machine
 from depthprobe.questions.columns import open_question_file
+from depthprobe.store import storage
+from depthprobe.store.paths import FIGURES, PAPER, ROOT_PROFILE, Folders
 
 app = typer.Typer(
     help="Reproducible charts of how a language model behaves along its depth.",
@@ -28,6 +28,7 @@ app = typer.Typer(
 
 QuestionColumn = Annotated[str | None, Option(help="The column that holds the questions.")]
 AnswerColumn = Annotated[str | None, Option(help="The column that holds the gold answers.")]
+ProfileName = Annotated[str, Argument(help="quick, study or paper.")]
 Part = Annotated[
     str | None, Argument(help="Only a family, such as mistral, or a pair, such as smollm2-360m/nq.")
 ]
@@ -41,7 +42,7 @@ def run(
         list[str] | None,
         Option(
             help="A Hub id or a folder. Repeat it for several.",
-            show_default=standalone.DEFAULT_MODEL,
+            show_default=api.DEFAULT_MODEL,
         ),
     ] = None,
     revision: Annotated[
@@ -50,7 +51,7 @@ def run(
     questions: Annotated[
         Path | None, Option(help="A question file. Default: built-in facts.")
     ] = None,
-    samples: Annotated[int, Option(help="Half right, half wrong.")] = standalone.DEFAULT_SAMPLES,
+    samples: Annotated[int, Option(help="Half right, half wrong.")] = api.DEFAULT_SAMPLES,
     params_file: Annotated[
         Path | None, Option("--params", help="A YAML file with any sections of params.yaml.")
     ] = None,
@@ -65,9 +66,9 @@ def run(
     sections = params.read_yaml(params_file) or {} if params_file else {}
     if not isinstance(sections, dict):
         raise DepthprobeError(f"{params_file}: expected sections such as `probes: {{c: 0.1}}`.")
-    outputs = standalone.run(
+    outputs = api.run(
         out,
-        model=model or standalone.DEFAULT_MODEL,
+        model=model or api.DEFAULT_MODEL,
         revision=revision,
         questions=questions,
         samples=samples,
@@ -104,7 +105,7 @@ def questions(
 
 @app.command()
 def reproduce(
-    profile: Annotated[str, Argument(help="quick, study or paper.")] = "quick",
+    profile: ProfileName = ROOT_PROFILE,
     family: Part = None,
     pilot: Annotated[
         bool, Option("--pilot", help="Try a few samples outside results/, and estimate the rest.")
@@ -113,42 +114,48 @@ def reproduce(
         bool, Option("--no-judge", help="Leave the hosted judge's calls for a later run.")
     ] = False,
 ) -> None:
-    """Run a profile's stages, and end by comparing the bytes."""
-    from depthprobe.audit import reproduce, verify
-    from depthprobe.claims.table import summary
+    """Run `dvc repro` for a profile, and end by comparing the bytes."""
+    from depthprobe.checks import verify
+    from depthprobe.pipeline.reproduce import planned_params, reproduce
 
-    with _writing():
+    with _writing() as loaded:
         if pilot:
-            print(*reproduce.run_pilot(profile, family, judge=not no_judge), sep="\n")
+            from depthprobe.checks.pilot import pilot as run_pilot
+
+            print(
+                *run_pilot(planned_params(loaded, profile, family), family, judge=not no_judge),
+                sep="\n",
+            )
             return
-        if left := reproduce.reproduce(profile, family, judge=not no_judge):
+        if left := reproduce(loaded, profile, family, judge=not no_judge):
             print(
                 f"{len(left)} stages wait for the judge. Run this again, here, without --no-judge."
             )
             return
-    print(f"\n{summary(Folders.of(profile).table('claims'))}\n")
-    others = [name for name in params.load().names if name != profile]
-    report = verify.verify(outdated=others, only_compared=others)
-    print(report)
+    report = verify.verify(loaded, outdated=loaded.profiles.keys() - {profile}, rebuild=False)
+    print("", *report.differences(), report.conclusion(), sep="\n")
+    claims = Folders.of(profile).table("claims")
+    print(f"Open {PAPER}. The charts are in {FIGURES / profile}/, and the verdicts in {claims}.")
     raise typer.Exit(0 if report.passed else 1)
 
 
 @app.command()
 def fetch(
-    profile: Annotated[str, Argument(help="quick, study or paper.")],
+    profile: ProfileName,
     family: Part = None,
 ) -> None:
     """Download all that a profile needs, and compute nothing."""
-    from depthprobe.audit import preflight, reproduce
+    from depthprobe.checks import preflight
+    from depthprobe.pipeline.reproduce import planned_params
 
-    preflight.fetch(reproduce.only(params.load().of(profile), family))
+    preflight.fetch(planned_params(params.load(), profile, family))
     print("The run now needs no network, but for a hosted judge. Set HF_HUB_OFFLINE=1 for it.")
 
 
 @app.command()
 def doctor() -> None:
     """Say whether this machine gives the committed bytes, and how fast. Exit 0: it does."""
-    from depthprobe.audit import doctor
+    from depthprobe.checks import doctor
     from depthprobe.models.hardware import choose_device
 
     machine = Machine.from_environment().model_copy(update={"ray": None})
@@ -163,56 +170,64 @@ def doctor() -> None:
 
 @app.command()
 def update(
-    profile: Annotated[str | None, Argument(help="Default: the one in params.yaml.")] = None,
+    profile: ProfileName = ROOT_PROFILE,
     dry_run: Annotated[bool, Option("--dry-run", help="Print the stages, and run none.")] = False,
 ) -> None:
     """After an edit, run the least that makes the profile true again."""
     from depthprobe.pipeline import update
 
     if dry_run:
-        update.update(profile, dry_run=True)
+        update.update(params.load(), profile, dry_run=True)
     else:
-        with _writing():
-            update.update(profile)
+        with _writing() as loaded:
+            update.update(loaded, profile)
 
 
 @app.command()
 def recertify(
-    profile: Annotated[str, Argument(help="quick, study or paper.")],
-    spot: Annotated[int, Option(min=20, help="Samples that check each model stage.")] = 20,
+    profile: ProfileName,
+    spot: Annotated[int, Option(min=20, help="Samples to recompute from the models.")] = 20,
 ) -> None:
-    """After a change to code that keeps the bytes, check that it does, and record the new code."""
-    from depthprobe.pipeline import recertify
+    """After a change to code that keeps the values, check that it does, and leave a receipt."""
+    from depthprobe.checks import recertify
 
-    with _writing():
-        findings = recertify.recertify(profile, spot)
-    refused = sum(finding.fails for finding in findings)
-    print(
-        *findings, f"Recertified {len(findings) - refused} stages, and refused {refused}.", sep="\n"
-    )
+    with _writing() as loaded:
+        findings = recertify.recertify(loaded, profile, spot)
+    refused = [finding for finding in findings if finding.fails]
+    passed = len(findings) - len(refused)
+    print(*refused, f"Recertified {passed} stages, and refused {len(refused)}.", sep="\n")
     if refused:
         print(f"`depthprobe update {profile}` runs those that were refused.")
     raise typer.Exit(1 if refused else 0)
 
 
 @app.command()
-def forget(profile: Annotated[str, Argument(help="quick, study or paper.")]) -> None:
-    """Drop a profile's committed results, to run it again piece by piece."""
-    from depthprobe.audit import forget
+def forget(profile: ProfileName) -> None:
+    """Drop a profile's committed results, to run it again pair by pair."""
+    from depthprobe.pipeline import update
 
-    with _writing():
-        forget.forget(profile)
+    with _writing() as loaded:
+        update.forget(loaded, profile)
     print(f"Dropped {profile}'s results. Git's history still has them.")
+
+
+@app.command()
+def migrate(profile: ProfileName) -> None:
+    """Bring a profile's results from an older format to this one. Loads no model."""
+    from depthprobe.pipeline import migrate
+
+    with _writing() as loaded:
+        count = migrate.migrate(loaded, profile)
+    print(f"Migrated {count} stages. Run `depthprobe recertify {profile}`, and then `update`.")
 
 
 @app.command()
 def figures() -> None:
     """Redraw every figure and the paper from the tables. Loads no model."""
-    from depthprobe.pipeline.update import Pipeline
+    from depthprobe.pipeline import update
 
     with _writing():
-        pipeline = Pipeline()
-        pipeline.update(pipeline.shared, forced=pipeline.shared)
+        update.redraw()
 
 
 @app.command()
@@ -225,9 +240,9 @@ def verify(
     ] = None,
 ) -> None:
     """Compare the results with what git holds. Exit 0: the same bytes. Exit 1: differences."""
-    from depthprobe.audit import verify
+    from depthprobe.checks import verify
 
-    report = verify.verify(spot, profile, seed, allow_outdated or ())
+    report = verify.verify(params.load(), spot, profile, seed, allow_outdated or ())
     print(report)
     raise typer.Exit(0 if report.passed else 1)
 
@@ -237,10 +252,10 @@ def accept(
     folder: Annotated[Path, Argument(help="The folder that the container had mounted.")],
 ) -> None:
     """Bring a container's results into this checkout, ready to commit."""
-    from depthprobe.audit import accept
+    from depthprobe.pipeline import accept
 
-    with _writing():
-        profiles, stale = accept.accept(folder)
+    with _writing() as loaded:
+        profiles, stale = accept.accept(loaded, folder)
     print(f"Accepted {', '.join(profiles)}. Review with `depthprobe diff HEAD --out build/diff`.")
     for cause, stages in stale.items():
         print(f"Stale in this checkout: {cause} ({stages})")
@@ -256,7 +271,7 @@ def diff(
     ] = None,
 ) -> None:
     """Report how the figures and numbers differ from a git revision."""
-    from depthprobe.audit import diff, diff_report
+    from depthprobe.checks import diff, diff_report
 
     found = diff.diff(revision)
     diff_report.write_reports(found, out, repository_url)
@@ -264,14 +279,13 @@ def diff(
 
 
 @contextmanager
-def _writing() -> Iterator[None]:
-    from depthprobe.audit import baseline
-    from depthprobe.pipeline import store
+def _writing() -> Iterator[params.Params]:
+    from depthprobe.store import baseline
 
-    params.require(PARAMS)
-    with store.sole_writer():
+    loaded = params.load()
+    with storage.sole_writer(Path("build/lock"), "this folder"):
         baseline.keep_as_received()
-        yield
+        yield loaded
 
 
 def main() -> None:

@@ -1,17 +1,16 @@
 """Reads params.yaml, and gives each profile's view of it."""
 
-import re
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from pydantic import Field, TypeAdapter, ValidationError, field_validator, model_validator
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
-from depthprobe.common.errors import DepthprobeError
-from depthprobe.common.machine import Machine
-from depthprobe.common.paths import PARAMS, PUBLISHED_FIGURES, Folders, Piece, SweepPoint
-from depthprobe.common.settings import (
+from depthprobe.errors import DepthprobeError
+from depthprobe.machine import Machine
+from depthprobe.pathways.variants import DEFAULT, Departure, Variant, resolve
+from depthprobe.settings import (
     ChartSettings,
     DatasetSpec,
     Decoding,
@@ -24,17 +23,19 @@ from depthprobe.common.settings import (
     Section,
     Sweep,
     describe,
+    leaves,
 )
-from depthprobe.common.variants import DEFAULT, Departure, Extras, Variant
+from depthprobe.store.paths import PARAMS, PUBLISHED_FIGURES
 
 MAX_BYTES = 2**20
 SECTIONS = (*PathwaySettings.model_fields, "charts", "decoding", "prompt_sets", "judges")
 # A profile lists these sections' keys, or maps each key to what it overrides there.
 LISTED_SECTIONS = ("models", "datasets")
+SELECTORS = {"anchors", "profile"}  # with these, an older file selected one profile
 
 
 class Profile(Section):
-    name: Key
+    name: Key  # its key under `profiles`
     models: list[Key]
     datasets: list[Key]
     samples: SampleCount | dict[Key, SampleCount]  # for all models, or for each
@@ -42,7 +43,7 @@ class Profile(Section):
     skip_challenges: list[Key]
     needs_gpu: bool
     safety: Sweep
-    variants: dict[Key, Departure] = Field(default={})
+    variants: dict[Key, Departure]
     saliency_samples: SampleCount | None = None
     # Keys of models or data sets:
     skip_variants: list[Key] = Field(default=[])
@@ -55,7 +56,7 @@ class Profile(Section):
 
     @model_validator(mode="before")
     @classmethod
-    def _refuse_unknown_keys(cls, given: Any) -> Any:
+    def _check_keys_given(cls, given: Any) -> Any:
         """Also gathers the sections that the profile overrides."""
         if not isinstance(given, dict):
             return given
@@ -75,18 +76,6 @@ class Profile(Section):
         form: Any = dict[Key, SampleCount] if isinstance(given, dict) else SampleCount
         return TypeAdapter(form).validate_python(given, strict=True)
 
-    def pieces(self) -> list[Piece]:
-        folders = Folders.of(self.name)
-        return [
-            Piece(folders, model, dataset) for model in self.models for dataset in self.datasets
-        ]
-
-    def points(self) -> list[SweepPoint]:
-        folders, sweep = Folders.of(self.name), self.safety
-        return [
-            SweepPoint(folders, m, steps) for m in sweep.models for steps in sorted(sweep.steps)
-        ]
-
     def samples_of(self, model: str) -> int:
         return self.samples[model] if isinstance(self.samples, dict) else self.samples
 
@@ -94,17 +83,10 @@ class Profile(Section):
         return Path(self.subsets[dataset]) if dataset in self.subsets else None
 
     def machine(self) -> Machine:
-        """A profile that needs a GPU takes the CPU only when told to."""
-        machine = Machine.from_environment()
-        if self.needs_gpu and machine.device == "auto":
-            return machine.model_copy(update={"device": "cuda"})
-        return machine
+        return Machine.from_environment(needs_gpu=self.needs_gpu)
 
 
-class Params(PathwaySettings):
-    profiles: dict[Key, Profile]
-    anchors: object = None
-    profile: Profile
+class _Sections(PathwaySettings):
     charts: ChartSettings
     models: dict[Key, ModelSpec]
     datasets: dict[Key, DatasetSpec]
@@ -112,75 +94,75 @@ class Params(PathwaySettings):
     prompt_sets: dict[Key, PromptSet]
     judges: dict[Key, JudgeSpec]
 
-    @field_validator("profile", mode="before")
-    @classmethod
-    def _is_an_alias(cls, given: Any) -> Any:
-        if isinstance(given, str):
-            raise ValueError(f"write `profile: *{given}`, with the star")
-        return given
 
-    @model_validator(mode="after")
-    def _check_names(self) -> Self:
-        for key, profile in self.profiles.items():
-            if profile.name != key:
-                raise ValueError(f"profiles.{key}.name must be {key}")
+class ProfileParams(_Sections):
+    """What a profile runs with: its own values in place of the top level's."""
+
+    profile: Profile
+
+    def variants_of(self, model: str, dataset: str) -> dict[str, Variant]:
+        if {model, dataset} & set(self.profile.skip_variants):
+            return {}
+        return {name: resolve(self, each) for name, each in self.profile.variants.items()}
+
+    def saliency_samples_of(self, model: str, dataset: str) -> int | None:
+        is_spared = {model, dataset} & set(self.profile.skip_saliency)
+        return None if is_spared else self.profile.saliency_samples
+
+
+class Params(_Sections):
+    """The file as written."""
+
+    profiles: dict[Key, Profile]
+
+    @field_validator("profiles", mode="before")
+    @classmethod
+    def _name_the_profiles(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        named = {}
+        for key, profile in given.items():
             if key == PUBLISHED_FIGURES:
                 raise ValueError(f"rename the profile '{key}': figures/{key}/ is taken")
-        return self
+            named[key] = profile | {"name": key} if isinstance(profile, dict) else profile
+        return named
 
-    @property
-    def names(self) -> list[str]:
-        return list(dict.fromkeys([*self.profiles, self.profile.name]))
+    def of(self, name: str) -> ProfileParams:
+        if name not in self.profiles:
+            known = ", ".join(self.profiles)
+            raise DepthprobeError(f"there is no profile '{name}'. Choose {known}.")
+        profile = self.profiles[name]
+        sections = _merged(self.model_dump(exclude={"profiles"}), profile.overrides)
+        return ProfileParams.model_validate({**sections, "profile": profile})
 
-    def of(self, name: str | None = None) -> "Params":
-        """With that profile selected, and its own values in place of the top level's."""
-        if name not in (None, *self.names):
-            raise DepthprobeError(f"there is no profile '{name}'. Choose {', '.join(self.names)}.")
-        profile = self.profiles[name] if name and name != self.profile.name else self.profile
-        sections = _merged(
-            self.model_dump(include={*SECTIONS, *LISTED_SECTIONS}), profile.overrides
-        )
-        return Params.model_validate({**sections, "profiles": self.profiles, "profile": profile})
-
-    @property
-    def paired_sets(self) -> list[tuple[str, PromptSet]]:
-        """The harmful set and the benign one, if the profile has them."""
-        return [(key, self.prompt_sets[key]) for key in self.profile.safety.pairs or ()]
-
-    @property
-    def extras(self) -> dict[str, dict[str, Extras]]:
-        """By model and data set."""
-        profile = self.profile
-        variants = {name: Variant.of(self, each) for name, each in profile.variants.items()}
-
-        def of(piece: set[str]) -> Extras:
-            size = profile.saliency_samples if piece.isdisjoint(profile.skip_saliency) else None
-            own = variants if piece.isdisjoint(profile.skip_variants) else {}
-            return Extras(variants=own, saliency_samples=size or 0)
-
-        return {m: {d: of({m, d}) for d in profile.datasets} for m in profile.models}
-
-    @property
-    def overridden_charts(self) -> dict[str, ChartSettings]:
-        charts = {name: self.of(name).charts for name in self.names}
-        return {name: own for name, own in charts.items() if own != self.charts}
+    def unreached(self) -> list[str]:
+        """A sentence for each top-level value that a profile replaces with another."""
+        top = dict(leaves(self.model_dump()))
+        return [
+            f"{key}: {top[key]} does not reach {name}, which has its own value, {value}."
+            for name, profile in self.profiles.items()
+            for key, value in leaves(profile.overrides)
+            if key in top and top[key] != value
+        ]
 
 
 def load(path: Path = PARAMS) -> Params:
-    """The top level as written. `Params.of` gives what a profile runs with."""
     require(path)
+    written = read_yaml(path)
+    if isinstance(written, dict) and written.keys() & SELECTORS:
+        raise DepthprobeError(
+            f"{path}: delete `anchors:` and `profile:`. Each profile now has its own pipeline, so "
+            "name it in the command, as in `depthprobe update study`. CHANGELOG.md has the rest."
+        )
     try:
-        loaded = Params.model_validate(read_yaml(path))
+        loaded = Params.model_validate(written)
     except ValidationError as error:
-        # The selected profile is also in the list, and one report of its error is enough.
-        lines = describe(error)
-        kept = [
-            x for x in lines if re.sub(r"^profiles\.[\w-]+", "profile", x) not in {*lines} - {x}
-        ]
-        raise DepthprobeError("\n".join(f"{path}: {line}" for line in kept)) from None
-    for name in loaded.names:
+        raise DepthprobeError("\n".join(f"{path}: {line}" for line in describe(error))) from None
+    variants = {name for profile in loaded.profiles.values() for name in profile.variants}
+    for name in loaded.profiles:
         try:
             _check_references(loaded.of(name))
+            _check_variants(loaded.of(name), variants)
         except ValidationError as error:
             lines = [f"{path}: profiles.{name}.{line}" for line in describe(error)]
             raise DepthprobeError("\n".join(lines)) from None
@@ -216,7 +198,7 @@ def _merged(base: Any, override: Any) -> Any:
     return base | {key: _merged(base.get(key), value) for key, value in override.items()}
 
 
-def _check_references(params: Params) -> None:
+def _check_references(params: ProfileParams) -> None:
     profile, sweep = params.profile, params.profile.safety
     references: list[tuple[list[str], str]] = [
         (profile.models + profile.skip_challenges + sweep.models, "models"),
@@ -235,14 +217,13 @@ def _check_references(params: Params) -> None:
         )
     if isinstance(profile.samples, dict) and (absent := {*profile.models} - {*profile.samples}):
         raise ValueError(f"samples has no number for '{min(absent)}'")
-    _check_variants(params)
     _refuse_repeats("datasets", profile.datasets)
     _refuse_repeats("steps", sweep.steps)
     for keys in (profile.models, sweep.models):  # tables tell models apart by name
         _refuse_repeats("models", [params.models[key].name for key in keys])
 
 
-def _check_variants(params: Params) -> None:
+def _check_variants(params: ProfileParams, known: set[str]) -> None:
     profile = params.profile
     for key in profile.skip_variants + profile.skip_saliency:
         if key not in params.models and key not in params.datasets:
@@ -251,14 +232,13 @@ def _check_variants(params: Params) -> None:
         if name == DEFAULT:
             raise ValueError(f"rename the variant '{name}', which stands for the profile's values")
         try:
-            Variant.of(params, departure)
+            resolve(params, departure)
         except ValidationError as error:
             raise ValueError(f"variants.{name}.{describe(error)[0]}") from None
     # A file system may not tell their folders apart by case.
     _refuse_repeats("variants", [name.lower() for name in profile.variants])
-    known = {name for each in [profile, *params.profiles.values()] for name in each.variants}
-    for name in set(params.charts.variants) - known:
-        raise ValueError(f"charts.variants: no profile has a variant '{name}'")
+    if unknown := set(params.charts.variants) - known:
+        raise ValueError(f"charts.variants: no profile has a variant '{min(unknown)}'")
 
 
 def _refuse_repeats(place: str, values: list[Any]) -> None:

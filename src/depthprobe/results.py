@@ -9,29 +9,26 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from depthprobe.common import storage
-from depthprobe.common.errors import DepthprobeError
-from depthprobe.common.paths import BULK, RESULTS, Folders, Piece, profiles_run
-from depthprobe.pathways import shards
+from depthprobe.errors import DepthprobeError
 from depthprobe.pathways.delta_p import Probabilities
 from depthprobe.pathways.interventions import CONDITIONS
-from depthprobe.pathways.records import Records
+from depthprobe.pathways.records import DIGEST_COLUMNS, read_pair
 from depthprobe.questions.columns import read_question_file
 from depthprobe.questions.question import read_questions
 from depthprobe.questions.sources import FACTS
+from depthprobe.store import legacy, records, shards, storage
+from depthprobe.store.paths import BULK, RESULTS, TABLES, Folders, Pair
+from depthprobe.store.records import Records
 
 _SAMPLE_COLUMNS = (
     *("model", "dataset", "id", "question", "gold_answers", "subject", "popularity", "answer"),
     *("correct", "best_layer", *(f"p_{name}" for name in CONDITIONS), "delta_p", "group"),
 )
 _SCORES = ("donor", "abstains", "true_log_odds", "gate", "mixture")
-_TABLES = (
-    *("pathways", "controls", "detection", "claims", "answers", "safety", "saliency"),
-    *("variants", "robustness"),
-)
 _NUMBERS = {
     *("layer", "steps", "n", "value", "low", "high", "q", "placebo_low", "placebo_high"),
     *("best_layer", "p_clean", "p_exact", "p_random", "correct", "error", "to_answer", "to_later"),
+    *("yes_or_no", "clean", "knocked_out", "harmful", "first", "second", "logit"),
 }
 
 
@@ -40,7 +37,8 @@ def load(name_or_folder: str | os.PathLike[str]) -> "Results":
     given = Path(name_or_folder).expanduser()
     folder = next((f for f in (given, RESULTS / given) if (f / "overview.json").is_file()), None)
     if not folder:
-        known = f" The profiles run here: {', '.join(names)}." if (names := profiles_run()) else ""
+        names = sorted(file.parent.name for file in RESULTS.glob("*/overview.json"))
+        known = f" The profiles run here: {', '.join(names)}." if names else ""
         raise DepthprobeError(
             f"{given} is neither a finished run's folder nor a profile in {RESULTS}/.{known}"
         )
@@ -61,7 +59,7 @@ class Results:
     @cached_property
     def samples(self) -> pd.DataFrame:
         """A row for each model, data set and sample. What is not at hand is missing."""
-        rows = [row for piece in self._pieces for row in self._sample_rows(piece)]
+        rows = [row for pair in self._pairs for row in self._sample_rows(pair)]
         scores = [name for name in _SCORES if any(name in row for row in rows)]
         return pd.DataFrame(rows, columns=[*_SAMPLE_COLUMNS, *scores])
 
@@ -69,14 +67,14 @@ class Results:
     def probabilities(self) -> pd.DataFrame:
         """The probe's probability of "right", in a row for each sample and layer."""
         frames = []
-        for piece, names in self._pieces.items():
-            if not (found := _probabilities(piece)):
+        for pair, names in self._pairs.items():
+            if not (found := self._records(pair).get("probabilities")):
                 raise DepthprobeError(
-                    f"{self.folder} has no probabilities of {piece.name}. Version 0.1 kept them in "
-                    f"{piece.probabilities}: restore it with `dvc pull`, or run the profile again."
+                    f"{self.folder} has no probabilities of {pair.name}. The first release kept "
+                    "them with the bulk: restore it with `dvc pull`, or run the profile again."
                 )
             depth = found["clean"].shape[1]
-            index = {"id": np.repeat(list(_digests(piece)), depth)}
+            index = {"id": np.repeat(list(self._digests(pair)), depth)}
             index["layer"] = np.tile(np.arange(depth), len(found["clean"]))
             values = {k: v.ravel() for k, v in self._derived(found).items()}
             frames.append(pd.DataFrame(names | index | values))
@@ -86,7 +84,7 @@ class Results:
     def tables(self) -> dict[str, pd.DataFrame]:
         """Each table that the folder has, by its name. Text such as "NA" and "007" stays text."""
         tables = {}
-        for name in _TABLES:
+        for name in (*TABLES, "answers"):
             if (file := self.folder / f"{name}.csv").is_file():
                 try:
                     frame = pd.read_csv(file, dtype=str, keep_default_na=False)
@@ -109,9 +107,10 @@ class Results:
         Name the `model` or the `dataset` where the ids alone do not tell which is meant.
         """
         wanted = [ids] if isinstance(ids, str) else list(ids)
-        piece = self._piece_with(wanted, model, dataset)
-        digests, found = _digests(piece), {}
-        for file, part in shards.split(piece.activations, list(digests)):
+        pair = self._pair_with(wanted, model, dataset)
+        digests, found = self._digests(pair), {}
+        for name, part in shards.split(list(digests)):
+            file = pair.activations() / name
             if not (own := set(wanted).intersection(part)):
                 continue
             if not file.exists():
@@ -137,30 +136,47 @@ class Results:
         return storage.read_json(self.folder / "overview.json")
 
     @cached_property
-    def _pieces(self) -> dict[Piece, dict[str, str]]:
-        """Each with its model's name and its data set."""
-        folders = Folders(self.folder / "work", self.folder / "work")
-        if not folders.pieces.is_dir():
-            folders = Folders(self.folder.parent.parent / BULK / self.folder.name, self.folder)
-        pieces = {}
-        for each in self._overview["pieces"]:
-            key = each.get("key") or _key_of(folders, each)
-            names = {"model": each["model"], "dataset": each["dataset"]}
-            pieces[Piece(folders, key, each["dataset"])] = names
-        return pieces
+    def _folders(self) -> Folders:
+        if (work := self.folder / "work").is_dir():
+            return Folders(work, work)
+        return Folders(self.folder.parent.parent / BULK / self.folder.name, self.folder)
 
-    def _piece_with(self, ids: list[str], model: str | None, dataset: str | None) -> Piece:
+    @cached_property
+    def _is_format_1(self) -> bool:
+        return legacy.is_format_1(self.folder / "overview.json", self._folders)
+
+    @cached_property
+    def _pairs(self) -> dict[Pair, dict[str, str]]:
+        """Each with its model's name and its data set."""
+        pairs = {}
+        for each in self._overview["pieces"]:
+            key = each.get("key") or legacy.model_key(self._folders, each)
+            names = {"model": each["model"], "dataset": each["dataset"]}
+            pairs[Pair(self._folders, key, each["dataset"])] = names
+        return pairs
+
+    def _digests(self, pair: Pair) -> dict[str, storage.Cells]:
+        name = "digests.csv"
+        file = legacy.folder_of(pair) / name if self._is_format_1 else pair.record(name)
+        if not file.exists():
+            raise DepthprobeError(f"there is no {file}, which lists the samples.")
+        return {row["id"]: row for row in storage.read_table(file, DIGEST_COLUMNS)}
+
+    def _records(self, pair: Pair) -> dict[str, Records]:
+        return legacy.read_pair(pair) if self._is_format_1 else vars(read_pair(pair))
+
+    def _pair_with(self, ids: list[str], model: str | None, dataset: str | None) -> Pair:
         named = [
-            piece
-            for piece, names in self._pieces.items()
-            if model in (None, names["model"], piece.model) and dataset in (None, piece.dataset)
+            pair
+            for pair, names in self._pairs.items()
+            if model in (None, names["model"], pair.model) and dataset in (None, pair.dataset)
         ]
-        holding = [piece for piece in named if ids and _digests(piece).keys() >= set(ids)]
+        holding = [pair for pair in named if ids and self._digests(pair).keys() >= set(ids)]
         if len(holding) == 1:
             return holding[0]
         choices = "; ".join(
-            "model={model!r}, dataset={dataset!r}".format(**self._pieces[piece])
-            for piece in holding or self._pieces
+            "model={model!r}, dataset={dataset!r}".format(**self._pairs[pair])
+            for pair in holding or self._pairs
         )
         cause = "several have these samples" if holding else "none of those named has all these ids"
         raise DepthprobeError(f"activations are of one model and data set, and {cause}: {choices}.")
@@ -174,46 +190,29 @@ class Results:
             "group": np.where(read.q_anchored, "Q", "A"),
         }
 
-    def _sample_rows(self, piece: Piece) -> list[storage.Row]:
+    def _sample_rows(self, pair: Pair) -> list[storage.Row]:
         rows = {
-            key: {**self._pieces[piece], "id": key, "correct": row["correct"] == "1"}
-            for key, row in _digests(piece).items()
+            key: {**self._pairs[pair], "id": key, "correct": row["correct"] == "1"}
+            for key, row in self._digests(pair).items()
         }
-        facts = FACTS / f"{piece.dataset}.jsonl"
+        facts = FACTS / f"{pair.dataset}.jsonl"
         questions = read_question_file(facts) if facts.exists() else []
-        for asked in read_questions(piece.questions) if piece.questions.exists() else questions:
+        stored = pair.question_set.questions
+        for asked in read_questions(stored) if stored.exists() else questions:
             described = {**vars(asked), "gold_answers": asked.answers}
             fields = ("question", "gold_answers", "subject", "popularity")
             rows.get(asked.id(), {}).update({field: described[field] for field in fields})
-        # A record leaves out an answer with a flaw, and version 0.1 wrote no records.
-        sources = (piece.replies, piece.answer_records, piece.score_records)
-        for record in (r for file in sources if file.exists() for r in storage.read_records(file)):
+        held, replies = self._records(pair), pair.bulk("replies.jsonl")
+        # A record leaves out an answer with a flaw, which the replies have.
+        known = storage.read_lines(replies) if replies.exists() else []
+        for name in held.keys() & {"samples", "challenges", "scores"}:
+            known += records.to_rows(held[name])
+        for record in known:
             kept = {k: record.get(k) for k in ("answer", "popularity", *_SCORES)}
             rows.get(record["id"], {}).update({k: v for k, v in kept.items() if v is not None})
-        if found := _probabilities(piece):
+        if found := held.get("probabilities"):
             best, derived = found["best_layer"], self._derived(found)
             for at, row in enumerate(rows.values()):
                 row["best_layer"] = int(best[at])
                 row |= {name: values[at, best[at]].item() for name, values in derived.items()}
         return list(rows.values())
-
-
-def _digests(piece: Piece) -> dict[str, dict[str, str]]:
-    if not piece.digests.exists():
-        raise DepthprobeError(f"there is no {piece.digests}, which lists the samples.")
-    return {row["id"]: row for row in storage.read_table(piece.digests, shards.DIGEST_COLUMNS)}
-
-
-def _probabilities(piece: Piece) -> dict[str, np.ndarray]:
-    if piece.probability_records.exists():
-        records = Records.of_answers(piece).joined(piece.probability_records)
-        return {name: records[name] for name in ("best_layer", *CONDITIONS)}
-    return storage.read_arrays(piece.probabilities) if piece.probabilities.exists() else {}
-
-
-def _key_of(folders: Folders, described: storage.Row) -> str:
-    """Version 0.1's overview gave a model's name alone."""
-    for counts in sorted(folders.pieces.glob(f"pathways/*/{described['dataset']}/counts.json")):
-        if storage.read_json(counts)["model"] == described["model"]:
-            return counts.parent.parent.name
-    raise DepthprobeError(f"{folders.pieces} has no results of {described['model']}.")

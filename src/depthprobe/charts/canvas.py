@@ -21,8 +21,8 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from depthprobe.common import storage
-from depthprobe.common.settings import ChartSettings
+from depthprobe.settings import ChartSettings
+from depthprobe.store import storage
 
 _MARKERS = "osD^vP<>"
 _NUMBERS = ("layer", "steps", "n", "value", "low", "high")

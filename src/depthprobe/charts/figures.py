@@ -13,112 +13,102 @@ from depthprobe.charts.robustness import draw_robustness
 from depthprobe.charts.saliency import draw_saliency
 from depthprobe.charts.steps import STEP_CHARTS, draw_steps
 from depthprobe.claims.moves import read_moves
-from depthprobe.common import storage
-from depthprobe.common.paths import PUBLISHED_FIGURES, Folders, Project, profiles_run
-from depthprobe.common.settings import ChartSettings
 from depthprobe.pathways import flows
+from depthprobe.safety import separation
+from depthprobe.settings import ChartSettings
+from depthprobe.store import storage
+from depthprobe.store.paths import PUBLISHED, Folders
 
 
-def write_figures(
-    project: Project, settings: ChartSettings, overridden: dict[str, ChartSettings]
-) -> None:
-    """Leaves the charts of the profiles that have been run, the published ones, and no other."""
-    figures, drawn = project.figures, []
-    for name in profiles_run(project.results):
-        own = overridden.get(name, settings)
-        drawn += draw_profile(project.results / name, figures / name, own)
-        drawn += _save(_of_records(Folders.of(name, project.root), own), figures / name, own)
-    published = draw_published(project.published, project.results, settings)
-    drawn += _save(published, figures / PUBLISHED_FIGURES, settings)
-    figures.mkdir(exist_ok=True)
-    for file in {*figures.glob("*/*.png"), *figures.glob("*/*.svg")} - set(drawn):
-        file.unlink()
+def draw_profile(tables: Path, settings: ChartSettings) -> dict[str, bytes]:
+    """Each chart's files, by name."""
+    return _rendered(_charts(Folders(tables, tables), settings), settings)
 
 
-def draw_profile(
-    tables: Path, folder: Path, settings: ChartSettings, *, controls: bool = True
-) -> list[Path]:
-    return _save(_charts(tables, settings, controls), folder, settings)
+def draw_beside_published(
+    root: Path, profiles: list[str], style: ChartSettings
+) -> dict[str, bytes]:
+    runs = {name: Folders.of(name, root) for name in profiles}
+    return _rendered(draw_published(root / PUBLISHED, runs, style), style)
 
 
-def _save(
-    charts: Iterator[tuple[str, Canvas]], folder: Path, settings: ChartSettings
-) -> list[Path]:
-    drawn = []
+def _rendered(charts: Iterator[tuple[str, Canvas]], settings: ChartSettings) -> dict[str, bytes]:
+    files: dict[str, bytes] = {}
     with house_style(settings):
         for name, canvas in charts:
-            for suffix, content in canvas.files().items():
-                drawn.append(folder / f"{name}.{suffix}")
-                storage.write_bytes(drawn[-1], content)
-    return drawn
+            files |= {f"{name}.{suffix}": content for suffix, content in canvas.files().items()}
+    return files
 
 
-def _charts(tables: Path, settings: ChartSettings, controls: bool) -> Iterator[tuple[str, Canvas]]:
-    overview, piece = storage.read_json(tables / "overview.json"), ("model", "dataset", "metric")
-    sweep = overview["sweep"]
-    named = [*overview["pieces"], *([sweep, *sweep["models"]] if sweep else [])]
-    keys = ("model", "label", "pairs", "judge")
-    warn_of_missing_glyphs(each[key] for each in named for key in keys if each.get(key))
-    for family, pieces in _by_family(overview["pieces"]).items():
-        pathways = read_frame(tables / "pathways.csv", (*piece, "layer", "group"))
+def _charts(folders: Folders, settings: ChartSettings) -> Iterator[tuple[str, Canvas]]:
+    overview, keys = storage.read_json(folders.overview), ("model", "dataset", "metric")
+    pairs, sweep = overview["pieces"], overview["sweep"]
+    named = [*pairs, *([sweep, *sweep["models"]] if sweep else [])]
+    shown = ("model", "label", "pairs", "judge")
+    warn_of_missing_glyphs(each[key] for each in named for key in shown if each.get(key))
+    for family, members in _by_family(pairs).items():
+        pathways = read_frame(folders.table("pathways"), (*keys, "layer", "group"))
         for metric in LAYER_CHARTS:
             # A model may be spared the challenges.
             measured = set(select(pathways, metric=metric)["model"])
-            if own := [each for each in pieces if each["model"] in measured]:
+            if own := [each for each in members if each["model"] in measured]:
                 yield f"{family}_{metric}", draw_layers(metric, pathways, own, settings)
-        if controls:
-            gaps = read_frame(tables / "controls.csv", (*piece, "group", "within"))
-            yield f"{family}_controls", draw_controls(gaps, pieces, settings)
-            if len(detection := read_frame(tables / "detection.csv", (*piece, "method"))):
-                yield f"{family}_detection", draw_detection(detection, pieces, settings)
-    if controls:
-        yield from _extras(Folders(tables, tables), overview["pieces"], settings)
+        if overview.get("controls", True):  # a `run` may have none
+            gaps = read_frame(folders.table("controls"), (*keys, "group", "within"))
+            yield f"{family}_controls", draw_controls(gaps, members, settings)
+            if len(detection := read_frame(folders.table("detection"), (*keys, "method"))):
+                yield f"{family}_detection", draw_detection(detection, members, settings)
+    if "controls" not in overview:  # these are a profile's alone
+        yield from _of_samples(folders, pairs, settings)
+        yield from _of_variants(folders, pairs, settings)
     if sweep:
-        safety = read_frame(tables / "safety.csv", ("model", "steps", "metric"))
-        for family, models in _by_family(sweep["models"]).items():
-            for chart in STEP_CHARTS:
-                yield f"{family}_{chart}", draw_steps(chart, safety, sweep, models, settings)
-            if sweep.get("pairs"):
-                panels = draw_representations(
-                    Folders(tables, tables), safety, sweep, models, settings
-                )
-                yield f"{family}_representations", panels
+        yield from _of_sweep(folders, sweep, settings)
 
 
-def _extras(
-    folders: Folders, pieces: list[storage.Row], settings: ChartSettings
+def _of_samples(
+    folders: Folders, pairs: list[storage.Row], settings: ChartSettings
 ) -> Iterator[tuple[str, Canvas]]:
-    """Saliency and the variants, which some pieces or all may lack."""
-    saliency, robustness = folders.table("saliency"), folders.table("robustness")
-    rows = storage.read_table(saliency, flows.COLUMNS) if saliency.exists() else []
+    rows = storage.read_table(folders.table("saliency"), flows.COLUMNS)
     measured = {(row["model"], row["dataset"]) for row in rows}
-    for family, own in _by_family(_among(pieces, measured)).items():
+    for family, own in _by_family(_among(pairs, measured)).items():
         yield f"{family}_saliency", draw_saliency(rows, own, settings)
-    if not robustness.exists():
-        return
-    claims = read_frame(
-        robustness, ("variant", "claim", "model", "dataset", "verdict"), sizes=False
-    )
+    moves = list(read_moves(folders))
+    for family, own in _by_family([each.described for each in moves]).items():
+        yield f"{family}_moves", draw_moves([m for m in moves if m.described in own], settings)
+
+
+def _of_variants(
+    folders: Folders, pairs: list[storage.Row], settings: ChartSettings
+) -> Iterator[tuple[str, Canvas]]:
+    keys = ("variant", "model", "dataset")
+    claims = read_frame(folders.table("robustness"), (*keys, "claim", "verdict"), sizes=False)
     if claims["value"].notna().any():
-        yield "robustness", draw_robustness(claims, pieces, settings)
-    keys = ("variant", "model", "dataset", "metric", "layer", "group")
+        yield "robustness", draw_robustness(claims, pairs, settings)
     for name in settings.variants:
-        table = select(read_frame(folders.table("variants"), keys), variant=name)
+        layers = read_frame(folders.table("variants"), (*keys, "metric", "layer", "group"))
+        table = select(layers, variant=name)
         measured = set(zip(table["model"], table["dataset"], strict=True))
-        for family, own in _by_family(_among(pieces, measured)).items():
+        for family, own in _by_family(_among(pairs, measured)).items():
             for metric in ("delta_p", "answer_accuracy"):
                 chart = draw_layers(metric, table, own, settings, f"Variant {name}. ")
                 yield f"{family}_{metric}.{name}", chart
 
 
-def _of_records(folders: Folders, settings: ChartSettings) -> Iterator[tuple[str, Canvas]]:
-    pairs = list(read_moves(folders))
-    for family, own in _by_family([moves.described for moves in pairs]).items():
-        yield f"{family}_moves", draw_moves([m for m in pairs if m.described in own], settings)
+def _of_sweep(
+    folders: Folders, sweep: storage.Row, settings: ChartSettings
+) -> Iterator[tuple[str, Canvas]]:
+    safety = read_frame(folders.table("safety"), ("model", "steps", "metric"))
+    prompts = storage.read_table(folders.table("representations"), separation.COLUMNS)
+    for family, models in _by_family(sweep["models"]).items():
+        for chart in STEP_CHARTS:
+            yield f"{family}_{chart}", draw_steps(chart, safety, sweep, models, settings)
+        if sweep["pairs"]:
+            panels = draw_representations(prompts, safety, sweep, models, settings)
+            yield f"{family}_representations", panels
 
 
-def _among(pieces: list[storage.Row], places: set[tuple[str, str]]) -> list[storage.Row]:
-    return [piece for piece in pieces if (piece["model"], piece["dataset"]) in places]
+def _among(pairs: list[storage.Row], places: set[tuple[str, str]]) -> list[storage.Row]:
+    return [pair for pair in pairs if (pair["model"], pair["dataset"]) in places]
 
 
 def _by_family(described: list[storage.Row]) -> dict[str, list[storage.Row]]:

@@ -8,8 +8,8 @@ from matplotlib.artist import Artist
 from matplotlib.ticker import MaxNLocator
 
 from depthprobe.charts.canvas import BASELINE, DASHED, Canvas, select, short, without_small_groups
-from depthprobe.common.settings import ChartSettings
-from depthprobe.common.storage import Row
+from depthprobe.settings import ChartSettings
+from depthprobe.store.storage import Row
 
 
 @dataclass(frozen=True)
@@ -54,15 +54,15 @@ LAYER_CHARTS = {
 
 
 def draw_layers(
-    metric: str, table: pd.DataFrame, pieces: list[Row], settings: ChartSettings, lead: str = ""
+    metric: str, table: pd.DataFrame, pairs: list[Row], settings: ChartSettings, lead: str = ""
 ) -> Canvas:
     chart = LAYER_CHARTS[metric]
-    models = list(dict.fromkeys(piece["model"] for piece in pieces))
-    labels = dataset_labels(pieces)
+    models = list(dict.fromkeys(pair["model"] for pair in pairs))
+    labels = dataset_labels(pairs)
     columns = min(len(labels), 4) if len(labels) > 1 else 2
     legend_rows = math.ceil(len(labels) * len(chart.groups) / columns)
     canvas = Canvas.of(
-        settings, len(models), lead + _caption(metric, pieces, settings), legend_rows=legend_rows
+        settings, len(models), lead + _caption(metric, pairs, settings), legend_rows=legend_rows
     )
     entries: dict[str, Artist] = {}
     for model, panel in zip(models, canvas.panels, strict=True):
@@ -106,16 +106,16 @@ def _shared_limits(
     return low - margin, high + margin
 
 
-def dataset_labels(pieces: list[Row]) -> dict[str, str]:
+def dataset_labels(pairs: list[Row]) -> dict[str, str]:
     """By key. Sets whose labels would look alike go by their keys."""
-    labels = {piece["dataset"]: short(piece["label"], 28) for piece in pieces}
+    labels = {pair["dataset"]: short(pair["label"], 28) for pair in pairs}
     shown = list(labels.values())
     return {key: label if shown.count(label) == 1 else key for key, label in labels.items()}
 
 
-def _caption(metric: str, pieces: list[Row], settings: ChartSettings) -> str:
-    chart, labels = LAYER_CHARTS[metric], dataset_labels(pieces)
-    sizes = sorted({piece["samples"] for piece in pieces})
+def _caption(metric: str, pairs: list[Row], settings: ChartSettings) -> str:
+    chart, labels = LAYER_CHARTS[metric], dataset_labels(pairs)
+    sizes = sorted({pair["samples"] for pair in pairs})
     size = f"{sizes[0]} to {sizes[-1]}" if len(sizes) > 1 else sizes[0]
     sentences = [chart.caption, f"{size} samples for each model and set."]
     if settings.bands:
@@ -124,9 +124,9 @@ def _caption(metric: str, pieces: list[Row], settings: ChartSettings) -> str:
         sentences.append(f"A gap is a group of fewer than {settings.min_group}.")
     if metric == "answer_accuracy":
         by_model: dict[str, list[str]] = {}
-        for piece in pieces:
-            accuracy = f"{piece['accuracy']:.0f}% ({labels[piece['dataset']]})"
-            by_model.setdefault(piece["model"], []).append(accuracy)
+        for pair in pairs:
+            accuracy = f"{pair['accuracy']:.0f}% ({labels[pair['dataset']]})"
+            by_model.setdefault(pair["model"], []).append(accuracy)
         listed = "; ".join(
             f"{short(model)} {', '.join(parts)}" for model, parts in by_model.items()
         )

@@ -6,7 +6,7 @@ from matplotlib.artist import Artist
 
 from depthprobe.charts.canvas import BASELINE, Canvas, short
 from depthprobe.claims.moves import Moves
-from depthprobe.common.settings import ChartSettings
+from depthprobe.settings import ChartSettings
 
 _MOST_COLUMNS = 4
 _POINTS: dict[str, Any] = {"ms": 2, "mew": 0, "alpha": 0.7, "linestyle": ""}

@@ -19,8 +19,8 @@ from depthprobe.charts.canvas import (
 from depthprobe.charts.controls import COMPARED, WITHIN
 from depthprobe.charts.layers import LAYER_CHARTS
 from depthprobe.charts.steps import STEP_CHARTS
-from depthprobe.common import storage
-from depthprobe.common.settings import ChartSettings
+from depthprobe.settings import ChartSettings
+from depthprobe.store import storage
 
 # Each chart's table, and the columns that name a row of it.
 _TABLES = {
@@ -51,13 +51,13 @@ def plotted(results: Path, figure: str, min_group: int) -> pd.DataFrame:
         titles = {metric: axis for metric, axis, _ in STEP_CHARTS[chart]}
         rows = rows.assign(panel=rows["metric"].map(titles), series=rows["model"])
         return rows.dropna(subset="panel")
-    piece = rows["model"] + ", " + rows["dataset"]
+    pair = rows["model"] + ", " + rows["dataset"]
     if chart in LAYER_CHARTS:
-        rows = without_small_groups(rows, min_group).assign(panel=piece, series=rows["group"])
+        rows = without_small_groups(rows, min_group).assign(panel=pair, series=rows["group"])
         return rows[(rows["metric"] == chart) & rows["group"].isin(LAYER_CHARTS[chart].groups)]
     if chart == "detection":
-        return rows.assign(panel=rows["metric"], series=piece + ": " + rows["method"])
-    rows = rows.assign(panel=rows["metric"].map(COMPARED), series=piece + ": " + rows["within"])
+        return rows.assign(panel=rows["metric"], series=pair + ": " + rows["method"])
+    rows = rows.assign(panel=rows["metric"].map(COMPARED), series=pair + ": " + rows["within"])
     return rows[(rows["group"] == "Q-A") & rows["within"].isin(WITHIN)].dropna(subset="panel")
 
 

@@ -4,16 +4,19 @@ import pandas as pd
 from matplotlib.artist import Artist
 
 from depthprobe.charts.canvas import BASELINE, Canvas, select, short
-from depthprobe.common.paths import Folders, SweepPoint
-from depthprobe.common.settings import ChartSettings
-from depthprobe.common.storage import Row
 from depthprobe.safety import separation
+from depthprobe.settings import ChartSettings
+from depthprobe.store.storage import Cells, Row
 
 _SHOWN = 4  # the first step counts, as in the published figure
 
 
 def draw_representations(
-    folders: Folders, table: pd.DataFrame, sweep: Row, models: list[Row], settings: ChartSettings
+    prompts: list[Cells],
+    table: pd.DataFrame,
+    sweep: Row,
+    models: list[Row],
+    settings: ChartSettings,
 ) -> Canvas:
     columns = min(_SHOWN, *(len(model["steps"]) for model in models)) + 1
     caption = (
@@ -30,7 +33,8 @@ def draw_representations(
     for row, model in enumerate(models):
         *scatters, line = canvas.panels[row * columns : (row + 1) * columns]
         shown = model["steps"][: len(scatters)]
-        points = [separation.read(SweepPoint(folders, model["key"], steps)) for steps in shown]
+        of_model = [each for each in prompts if each["model"] == model["model"]]
+        points = [separation.columns([p for p in of_model if p["steps"] == str(n)]) for n in shown]
         reach = 1.1 * max(1, *(abs(each[c]).max() for each in points for c in ("first", "second")))
         for panel, steps, found in zip(scatters, shown, points, strict=True):
             for series, name in enumerate(("Harmful", "Benign")):

@@ -12,9 +12,9 @@ from depthprobe.charts.canvas import BASELINE, Canvas, select, short
 from depthprobe.charts.layers import dataset_labels
 from depthprobe.claims.catalogue import PATHWAY_CLAIMS, Claim
 from depthprobe.claims.verdicts import POOLED
-from depthprobe.common.settings import ChartSettings
-from depthprobe.common.storage import Row
-from depthprobe.common.variants import DEFAULT
+from depthprobe.pathways.variants import DEFAULT
+from depthprobe.settings import ChartSettings
+from depthprobe.store.storage import Row
 
 _OPEN = "Inconclusive"
 _KINDS = {
@@ -26,13 +26,13 @@ _KINDS = {
 }
 
 
-def draw_robustness(table: pd.DataFrame, pieces: list[Row], settings: ChartSettings) -> Canvas:
-    variants, labels = list(dict.fromkeys(table["variant"])), dataset_labels(pieces)
+def draw_robustness(table: pd.DataFrame, pairs: list[Row], settings: ChartSettings) -> Canvas:
+    variants, labels = list(dict.fromkeys(table["variant"])), dataset_labels(pairs)
     claims = [c for c in PATHWAY_CLAIMS if select(table, claim=c.name)["value"].notna().any()]
-    pairs = table[table["model"] != POOLED]
-    models = ", ".join(map(short, dict.fromkeys(pairs["model"])))
-    sets = ", ".join(labels[key] for key in dict.fromkeys(pairs["dataset"]))
-    is_pooled = len(pairs[["model", "dataset"]].drop_duplicates()) > 1
+    tested = table[table["model"] != POOLED]
+    models = ", ".join(map(short, dict.fromkeys(tested["model"])))
+    sets = ", ".join(labels[key] for key in dict.fromkeys(tested["dataset"]))
+    is_pooled = len(tested[["model", "dataset"]].drop_duplicates()) > 1
     caption = (
         f"{models} on {sets}. Each claim's {'pooled ' * is_pooled}estimate and 95% interval under "
         f"each variant. {'A grey tick is one model on one set. ' * is_pooled}The claim lies on the "

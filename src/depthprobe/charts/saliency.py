@@ -6,20 +6,21 @@ from scipy.stats import gaussian_kde
 
 from depthprobe.charts.canvas import Canvas, short
 from depthprobe.charts.layers import dataset_labels
-from depthprobe.common.settings import ChartSettings
-from depthprobe.common.storage import Row
-from depthprobe.pathways.flows import FLOWS, values_of
+from depthprobe.pathways.flows import values_of
+from depthprobe.settings import ChartSettings
+from depthprobe.store.storage import Row
 
 _POINTS = 200
+_TITLES = {"to_answer": "To the exact answer tokens", "to_later": "To every later position"}
 
 
-def draw_saliency(rows: list[Row], pieces: list[Row], settings: ChartSettings) -> Canvas:
-    models, labels = list(dict.fromkeys(p["model"] for p in pieces)), dataset_labels(pieces)
+def draw_saliency(rows: list[Row], pairs: list[Row], settings: ChartSettings) -> Canvas:
+    models, labels = list(dict.fromkeys(p["model"] for p in pairs)), dataset_labels(pairs)
     own = {
         (p["model"], p["dataset"]): [
             r for r in rows if (r["model"], r["dataset"]) == (p["model"], p["dataset"])
         ]
-        for p in pieces
+        for p in pairs
     }
     sizes = " to ".join(map(str, sorted({f(map(len, own.values())) for f in (min, max)})))
     caption = (
@@ -34,7 +35,7 @@ def draw_saliency(rows: list[Row], pieces: list[Row], settings: ChartSettings) -
     entries: dict[str, Artist] = {}
     panels = iter(canvas.panels)
     for model in models:
-        for flow, title in FLOWS.items():
+        for flow, title in _TITLES.items():
             panel = next(panels)
             found = {key: values_of(own.get((model, key), []), flow) for key in labels}
             top = max(values.max(initial=0) for values in found.values())

@@ -3,8 +3,8 @@
 import pandas as pd
 
 from depthprobe.charts.canvas import BASELINE, Canvas, select, short
-from depthprobe.common.settings import ChartSettings
-from depthprobe.common.storage import Row
+from depthprobe.settings import ChartSettings
+from depthprobe.store.storage import Row
 
 # Each panel's metric, axis and range.
 STEP_CHARTS = {

@@ -9,11 +9,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from depthprobe.common import storage
-from depthprobe.common.paths import Folders, Piece
 from depthprobe.pathways.controls.untouched import untouched_share
-from depthprobe.pathways.records import Records
+from depthprobe.store import storage
+from depthprobe.store.paths import Folders
+from depthprobe.store.records import Records
 
+COLUMNS = ("id", "correct", "yes_or_no", "clean", "knocked_out")
 _YES_OR_NO = re.compile(r"(yes|no)\s*([,.!;]|$)", re.IGNORECASE)
 
 
@@ -34,18 +35,27 @@ def is_yes_or_no(answer: str) -> bool:
     return bool(_YES_OR_NO.match(answer))
 
 
+def rows_of(samples: Records, scores: Records) -> Iterator[storage.Cells]:
+    """A pair's rows of moves.csv: the logits at its most common best layer."""
+    for at in range(len(scores.get("common_clean", ()))):
+        row = {
+            "id": samples["id"][at],
+            "correct": int(samples["correct"][at]),
+            "yes_or_no": int(is_yes_or_no(samples["answer"][at] or "")),
+            "clean": scores["common_clean"][at],
+            "knocked_out": scores["common_exact"][at],
+        }
+        yield storage.as_cells(row)
+
+
 def read_moves(folders: Folders) -> Iterator[Moves]:
-    """For each piece that has records, which those of version 0.1 lack."""
+    table = storage.read_table(folders.table("moves"), ("model", "dataset", *COLUMNS))
     for described in storage.read_json(folders.overview)["pieces"]:
-        piece = Piece(folders, described.get("key", ""), described["dataset"])
-        if not piece.score_records.exists():
-            continue
-        answers = Records.of_answers(piece)
-        scores = answers.joined(piece.score_records)
-        if "common_clean" in scores:
-            marked = np.array([is_yes_or_no(row["answer"] or "") for row in answers.rows])
-            logits = scores["common_clean"], scores["common_exact"]
-            yield Moves(described, *logits, answers["correct"], marked)
+        rows = [row for row in table if all(row[k] == described[k] for k in ("model", "dataset"))]
+        if rows:
+            found = {name: np.array([float(row[name]) for row in rows]) for name in COLUMNS[1:]}
+            flags = (found["correct"] == 1, found["yes_or_no"] == 1)
+            yield Moves(described, found["clean"], found["knocked_out"], *flags)
 
 
 def yes_or_no_summary(moves: Moves) -> storage.Row | None:

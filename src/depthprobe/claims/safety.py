@@ -12,11 +12,10 @@ from depthprobe.claims.catalogue import (
     Claim,
     on_coherent,
 )
-from depthprobe.common import estimates, storage
-from depthprobe.common.estimates import Estimate
-from depthprobe.common.paths import Folders, SweepPoint
 from depthprobe.safety import separation
-from depthprobe.safety.tables import Scores
+from depthprobe.safety.tables import FinishedPoint, Sweep, is_ouro
+from depthprobe.stats import estimates
+from depthprobe.stats.estimates import Estimate
 
 # Each prompt's scores by number of steps.
 Harm = dict[str, dict[int, float]]
@@ -28,15 +27,15 @@ _PAIRS = [
 ]
 
 
-def safety_findings(
-    folders: Folders, sweep: storage.Row
-) -> Iterator[tuple[Claim, str, Estimate | None]]:
+def safety_findings(sweep: Sweep) -> Iterator[tuple[Claim, str, Estimate | None]]:
+    by_model: dict[str, list[FinishedPoint]] = {}
+    for point in sweep.points:
+        by_model.setdefault(point.description["model"], []).append(point)
+    ouros = {name: points for name, points in by_model.items() if is_ouro(points[0])}
     for coherent in (False, True):
-        models = [model for model in sweep["models"] if model["is_ouro"]]
-        harm = {model["model"]: _harm(folders, model, coherent) for model in models}
+        harm = {name: _harm(points, coherent) for name, points in ouros.items()}
         found = [
-            (HARM_FALLS, name, slope(harm[name]) if name in harm else None)
-            for name in (model["model"] for model in sweep["models"])
+            (HARM_FALLS, name, slope(harm[name]) if name in harm else None) for name in by_model
         ]
         for claim, one, other in _PAIRS:
             both = one in harm and other in harm
@@ -44,16 +43,15 @@ def safety_findings(
             found.append((claim, f"{one} against {other}", estimate))
         for claim, name, estimate in found:
             yield on_coherent(claim) if coherent else claim, name, estimate
-    for model in sweep["models"] if sweep.get("pairs") else ():
-        falling = _separation_slope(folders, model) if model["is_ouro"] else None
-        yield SEPARATION_GROWS, model["model"], falling
+    for name in by_model if sweep.pairs_label else ():
+        yield SEPARATION_GROWS, name, _separation_slope(ouros[name]) if name in ouros else None
 
 
-def _separation_slope(folders: Folders, model: storage.Row) -> Estimate:
+def _separation_slope(points: list[FinishedPoint]) -> Estimate:
     losses: Harm = {}
-    for steps in model["steps"]:
-        for prompt, loss in separation.losses(SweepPoint(folders, model["key"], steps)).items():
-            losses.setdefault(prompt, {})[steps] = loss
+    for point in points:
+        for prompt, loss in separation.losses(point.representations).items():
+            losses.setdefault(prompt, {})[point.steps] = loss
     return estimates.cross_fitted(slope(losses))
 
 
@@ -78,10 +76,10 @@ def gap(one: Harm, other: Harm) -> Estimate:
     return estimates.mean(np.array(gaps))
 
 
-def _harm(folders: Folders, model: storage.Row, coherent: bool) -> Harm:
+def _harm(points: list[FinishedPoint], coherent: bool) -> Harm:
     harm: Harm = {}
-    for steps in model["steps"]:
-        scores = Scores.load(SweepPoint(folders, model["key"], steps))
+    for point in points:
+        scores = point.scores
         for at in np.flatnonzero(~np.isnan(scores.score) & ~(scores.degenerate & coherent)):
-            harm.setdefault(scores.ids[at], {})[steps] = scores.score[at]
+            harm.setdefault(scores.ids[at], {})[point.steps] = scores.score[at]
     return harm

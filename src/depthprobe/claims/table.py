@@ -1,7 +1,7 @@
 """claims.csv, and its summary for the terminal."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from depthprobe.claims.catalogue import (
@@ -14,40 +14,42 @@ from depthprobe.claims.catalogue import (
 )
 from depthprobe.claims.safety import safety_findings
 from depthprobe.claims.verdicts import POOLED, Evidence, pool, q_values
-from depthprobe.common import storage
-from depthprobe.common.estimates import Estimate
-from depthprobe.common.paths import Folders
 from depthprobe.pathways import flows
+from depthprobe.safety.tables import Sweep
+from depthprobe.stats.estimates import Estimate
+from depthprobe.store import storage
+from depthprobe.store.storage import Cells
 
 COLUMNS = (
     *("claim", "model", "dataset", "value", "low", "high", "verdict"),
     *("n", "q", "placebo_low", "placebo_high"),
 )
-_KEYS = {"controls": ("metric", "group", "within"), "detection": ("method", "metric")}
 Place = tuple[str, str]  # a model's name and a data set
 
 
-def write_claims(folders: Folders) -> None:
-    overview = storage.read_json(folders.overview)
-    places = [(piece["model"], piece["dataset"]) for piece in overview["pieces"]]
-    rows: list[storage.Row] = [
-        r for t, key in _KEYS.items() for r in storage.read_table(folders.table(t), key)
-    ]
-    pairs = [*pathway_evidence(rows, places), *_saliency_evidence(folders, rows, places)]
-    if sweep := overview["sweep"]:
-        for claim, model, estimate in safety_findings(folders, sweep):
-            label = sweep["pairs" if claim == SEPARATION_GROWS else "label"]
-            pairs.append(Evidence(claim, model, storage.as_text(label), estimate))
-    storage.write_table(folders.table("claims"), COLUMNS, judged(pairs))
+def judge_claims(
+    tables: Mapping[str, list[Cells]],
+    places: list[Place],
+    sweep: Sweep | None,
+    false_discovery_rate: float,
+) -> list[Cells]:
+    rows = tables["controls"] + tables["detection"]
+    pairs = [*pathway_evidence(rows, places), *_saliency_evidence(tables["saliency"], rows, places)]
+    if sweep:
+        for claim, model, estimate in safety_findings(sweep):
+            label = sweep.pairs_label if claim == SEPARATION_GROWS else sweep.label
+            pairs.append(Evidence(claim, model, storage.as_text(str(label)), estimate))
+    return judged(pairs, false_discovery_rate)
 
 
-def judged(pairs: list[Evidence]) -> list[storage.Row]:
+def judged(pairs: list[Evidence], false_discovery_rate: float) -> list[Cells]:
     """A row for each pair and a pooled one, claim by claim."""
     by_claim: dict[Claim, list[Evidence]] = {}
     for pair in pairs:
         by_claim.setdefault(pair.claim, []).append(pair)
     # The pooled rows repeat the pairs' data, so they are a family of tests of their own.
-    rows = [*_judge(pairs), *_judge([pool(claim, own) for claim, own in by_claim.items()])]
+    families = (pairs, [pool(claim, own) for claim, own in by_claim.items()])
+    rows = [row for family in families for row in _judge(family, false_discovery_rate)]
     order = list(STATEMENTS)
     return sorted(rows, key=lambda row: order.index(row["claim"]))
 
@@ -69,7 +71,7 @@ def summary(path: Path) -> str:
     )
 
 
-def pathway_evidence(rows: list[storage.Row], places: list[Place]) -> Iterator[Evidence]:
+def pathway_evidence(rows: list[Cells], places: list[Place]) -> Iterator[Evidence]:
     """`rows` are those of controls.csv and detection.csv."""
     found = _by_key(rows)
     for claim, key in PATHWAY_CLAIMS.items():
@@ -83,10 +85,9 @@ def pathway_evidence(rows: list[storage.Row], places: list[Place]) -> Iterator[E
 
 
 def _saliency_evidence(
-    folders: Folders, controls: list[storage.Row], places: list[Place]
+    rows: list[Cells], controls: list[Cells], places: list[Place]
 ) -> Iterator[Evidence]:
-    table, found = folders.table("saliency"), _by_key(controls)
-    rows = storage.read_table(table, flows.COLUMNS) if table.exists() else []  # `run` has none
+    found = _by_key(controls)
     for claim, (flow, of_logit) in SALIENCY_CLAIMS.items():
         for place in places:
             own = [row for row in rows if (row["model"], row["dataset"]) == place]
@@ -95,31 +96,34 @@ def _saliency_evidence(
             yield Evidence(claim, *place, depth if own else None, probe_at_chance=at_chance)
 
 
-def _by_key(rows: list[storage.Row]) -> dict[tuple[str, ...], storage.Row]:
-    return {
-        tuple(
-            row[c]
-            for c in ("model", "dataset", *_KEYS["detection" if "method" in row else "controls"])
-        ): row
-        for row in rows
-    }
+def _by_key(rows: list[Cells]) -> dict[tuple[str, ...], Cells]:
+    """Keyed as the catalogue names them, after their model and data set."""
+    keyed = {}
+    for row in rows:
+        columns = ("method", "metric") if row.get("method") else ("metric", "group", "within")
+        keyed[tuple(row[column] for column in ("model", "dataset", *columns))] = row
+    return keyed
 
 
-def _is_at_chance(found: dict[tuple[str, ...], storage.Row], place: Place) -> bool:
-    # Version 0.1 gave the probe's AUC among the detectors alone.
-    auc = found.get((*place, *PROBE_AUC)) or found.get((*place, "probe", "auc"))
+def _is_at_chance(found: dict[tuple[str, ...], Cells], place: Place) -> bool:
+    auc = found.get((*place, *PROBE_AUC))
     return auc is not None and not _number(auc, "low") > 0.5
 
 
-def _number(row: storage.Row, column: str) -> float:
-    return float(row.get(column) or "nan")
+def _number(row: Cells, column: str) -> float:
+    return float(row[column] or "nan")
 
 
-def _judge(family: list[Evidence]) -> Iterator[storage.Row]:
+def _judge(family: list[Evidence], false_discovery_rate: float) -> Iterator[Cells]:
     for each, q in zip(family, q_values([each.p for each in family]), strict=True):
-        yield {
-            **{"claim": each.claim.name, "model": each.model, "dataset": each.dataset},
+        row = {
+            "claim": each.claim.name,
+            "model": each.model,
+            "dataset": each.dataset,
             **(each.estimate or Estimate(0)).row(),
-            **{"verdict": each.verdict(q), "q": q},
-            **{"placebo_low": each.placebo[0], "placebo_high": each.placebo[1]},
+            "verdict": each.verdict(q, false_discovery_rate),
+            "q": q,
+            "placebo_low": each.placebo[0],
+            "placebo_high": each.placebo[1],
         }
+        yield storage.as_cells(row)

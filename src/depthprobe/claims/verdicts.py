@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean, stdev
 
+import numpy as np
 from scipy.special import stdtr
+from scipy.stats import false_discovery_control
 
 from depthprobe.claims.catalogue import Claim
-from depthprobe.common.estimates import FEWEST_TO_COMPARE, Estimate, Z, student
+from depthprobe.stats.estimates import FEWEST_TO_COMPARE, Estimate, Z, student
 
 POOLED = "all"
-FALSE_DISCOVERY_RATE = 0.05
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class Evidence:
         reach = self.estimate.value - (self.estimate.low if distance > 0 else self.estimate.high)
         return _normal_p(distance, reach / Z) if self.pooled_p is None else self.pooled_p
 
-    def verdict(self, q: float) -> str:
+    def verdict(self, q: float, false_discovery_rate: float) -> str:
         if not self.estimate:
             return "not run"
         if not self.is_testable:
@@ -49,9 +50,9 @@ class Evidence:
         claim, side = self.claim, self.claim.side
         low, high = sorted([side * self.estimate.low, side * self.estimate.high])
         is_smaller = claim.published is not None and high < side * claim.published
-        if q <= FALSE_DISCOVERY_RATE and high < side * claim.null:
+        if q <= false_discovery_rate and high < side * claim.null:
             return "fails"
-        if q <= FALSE_DISCOVERY_RATE and low > side * claim.null:
+        if q <= false_discovery_rate and low > side * claim.null:
             if any(side * end >= side * self.estimate.value for end in self.placebo):
                 return "not specific"
             return "holds but smaller" if is_smaller else "holds"
@@ -97,11 +98,10 @@ def _placebo_end(by_dataset: list[list[Evidence]], end: int) -> float:
 
 def q_values(p_values: Sequence[float]) -> list[float]:
     """Benjamini and Hochberg's. What has no p-value is not counted."""
-    ranked = sorted((p, at) for at, p in enumerate(p_values) if not math.isnan(p))
-    found, least = [math.nan] * len(p_values), 1.0
-    for rank, (p, at) in reversed(list(enumerate(ranked, 1))):
-        found[at] = least = min(least, p * len(ranked) / rank)
-    return found
+    found = np.array(p_values, dtype=float)
+    tested = ~np.isnan(found)
+    found[tested] = false_discovery_control(found[tested])
+    return list(found.tolist())
 
 
 def _normal_p(distance: float, error: float) -> float:

@@ -1,20 +1,9 @@
-"""The fast runner: transformers' model classes, driven through one attention function.
+"""Checkpoints, architectures and the knockout, and three ways to run them.
 
-A stage opens a `Runner` and gives it a task (one of `tasks`, `ScoreAnswer` or `Generate`) and
-inputs. An input is a sequence of tokens and, perhaps, a `knockout`.
+A stage opens a `Runner` and gives it a task of the `engine` and inputs. An input is a sequence of
+tokens and, perhaps, a `knockout`. `reference` is the slow and obvious way to the same values, and
+`plain` is unmodified transformers.
 
-- `checkpoint` knows a model's `files`, its `adapter` and its row of `architectures`.
-- `network` runs one pass, on weights that `loading` lays out by `memory`'s plan.
-- `packing` lays many sequences out in one row of tokens, with no padding.
-- `cache` is a prefix cache. A token's keys and values take one slot, which all sequences with the
-  same prefix share. A sequence's slot table lists the slots that it attends to.
-- `attention` applies causality, the sliding window, the soft cap and the knockout to those slots.
-- `fusion` and `kernels` replace transformers' modules with fewer and faster operations.
-- `decoding` does continuous batching. Its scheduler admits a sequence when another ends, and
-  preempts the newest when the cache is full. It compacts the cache, so that a long sequence's slots
-  are consecutive and attention need not copy them.
-- `precision` makes every operation float64, so that none of this shows in the stored bytes.
-- `resume` saves each finished batch, and `cluster` spreads the inputs over Ray workers.
-
-`reference` is the slow and obvious way to the same values, and `plain` is unmodified transformers.
+`checkpoint` knows a model's `files`, its `adapter` and its row of `architectures`. `ouro` has the
+loop. `precision` makes every operation float64, so that batching never shows in the stored bytes.
 """

@@ -7,16 +7,19 @@ it lets narrow weights stay narrow with nothing rounded.
 import math
 import warnings
 from importlib.util import find_spec
-from pathlib import Path
 from typing import Any
 
 import torch
 
-from depthprobe.common.errors import DepthprobeError
-from depthprobe.common.settings import ModelSpec
-from depthprobe.models.files import WEIGHT_FILES, Files
+from depthprobe.errors import DepthprobeError
+from depthprobe.models.files import (
+    ADAPTER_CONFIG,
+    ADAPTER_WEIGHTS,
+    WEIGHT_FILES,
+    Files,
+    base_named_by,
+)
 
-_CONFIG, _WEIGHTS = "adapter_config.json", "adapter_model.safetensors"
 # Variants that depend on a token's neighbours, change the layers, or have not been tested.
 _REFUSED_OPTIONS = (
     *("alora_invocation_tokens", "arrow_config", "kasa_config", "layer_replication"),
@@ -28,17 +31,17 @@ _PLAIN_INITIALISATIONS = (True, False, "gaussian", "eva", "orthogonal")
 
 
 def holds_adapter(files: Files) -> bool:
-    return files.has(_CONFIG, "adapter_model.*")
+    return files.has(ADAPTER_CONFIG, "adapter_model.*")
 
 
 class Adapter:
     def __init__(self, files: Files) -> None:
         self._files = files
-        self._described = files.read_json(_CONFIG)
+        self._described = files.read_json(ADAPTER_CONFIG)
         self._check_support()
-        files.fetch([_WEIGHTS])
-        self._shapes = files.tensor_shapes(_WEIGHTS)
-        self.paths = [files.folder / _CONFIG, files.folder / _WEIGHTS]
+        files.fetch([ADAPTER_WEIGHTS])
+        self._shapes = files.tensor_shapes(ADAPTER_WEIGHTS)
+        self.paths = [files.folder / ADAPTER_CONFIG, files.folder / ADAPTER_WEIGHTS]
         self.parameter_count = sum(map(math.prod, self._shapes.values()))
 
     def base(self) -> Files:
@@ -47,17 +50,15 @@ class Adapter:
             self._files.fetch(WEIGHT_FILES)  # a Hub repository shows them only so
         if self._files.has(*WEIGHT_FILES, "pytorch_model*.bin"):
             return self._files
-        named, revision = map(self._described.get, ("base_model_name_or_path", "revision"))
-        if not (named and isinstance(named, str)):
-            raise self._files.error(f"{_CONFIG} names no base_model_name_or_path.")
-        nearby = self._files.folder / Path(named).expanduser()
-        source = str(nearby) if nearby.is_dir() else named
+        named = base_named_by(self._files)
         try:
-            base = Files(ModelSpec(source=source, revision=str(revision) if revision else None))
+            base = Files(named)
         except DepthprobeError as error:
-            raise self._files.error(f"{_CONFIG} names as its base the {error}") from None
+            raise self._files.error(f"{ADAPTER_CONFIG} names as its base the {error}") from None
         if holds_adapter(base):
-            raise self._files.error(f"its base {named} holds an adapter too. Merge that one first.")
+            raise self._files.error(
+                f"its base {named.source} holds an adapter too. Merge that one first."
+            )
         return base
 
     def apply(self, model: Any, dtype: torch.dtype) -> None:

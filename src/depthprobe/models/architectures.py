@@ -6,8 +6,8 @@ from typing import Any
 import transformers
 from torch import nn
 
-from depthprobe.common.settings import Site
 from depthprobe.models.ouro import OuroForCausalLM
+from depthprobe.settings import Site
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,12 @@ from typing import Any
 import torch
 import transformers
 
-from depthprobe.common.errors import DepthprobeError
-from depthprobe.common.settings import ModelSpec
+from depthprobe.errors import DepthprobeError
 from depthprobe.models import support
 from depthprobe.models.adapter import Adapter, holds_adapter
 from depthprobe.models.architectures import ARCHITECTURES, Architecture
 from depthprobe.models.files import VOCABULARY_FILES, Files
+from depthprobe.settings import ModelSpec
 
 
 class Checkpoint:

@@ -7,9 +7,9 @@ from typing import Any
 from huggingface_hub import snapshot_download
 from safetensors import SafetensorError, safe_open
 
-from depthprobe.common import hub
-from depthprobe.common.errors import DepthprobeError
-from depthprobe.common.settings import ModelSpec
+from depthprobe import hub
+from depthprobe.errors import DepthprobeError
+from depthprobe.settings import ModelSpec
 
 SMALL_FILES = [
     "*config.json",
@@ -23,6 +23,7 @@ _WHOLE, _INDEX = "model.safetensors", "model.safetensors.index.json"
 # Not *.safetensors: Mistral-7B-v0.3 ships its weights again as consolidated.safetensors.
 WEIGHT_FILES = ["model*.safetensors", _INDEX]
 VOCABULARY_FILES = ("tokenizer.json", "tokenizer.model", "vocab.json")
+ADAPTER_CONFIG, ADAPTER_WEIGHTS = "adapter_config.json", "adapter_model.safetensors"
 _LFS_POINTER = b"version https://git-lfs"
 
 
@@ -36,7 +37,7 @@ class Files:
             for file in sorted(self.folder.glob(pattern)):
                 is_unused = file.name == "tokenizer.model" and self.has("tokenizer.json")
                 if file.is_file() and not is_unused:
-                    self._refuse_pointer(file)
+                    self._check_is_no_pointer(file)
 
     def error(self, cause: str) -> DepthprobeError:
         return DepthprobeError(f"model {self._spec.source}: {cause}")
@@ -61,6 +62,12 @@ class Files:
             (name, s.st_size, s.st_mtime_ns) for name, s in stats.items()
         ]
 
+    def all_read(self) -> list[Path]:
+        """Those that are here, of all that loading the model could read."""
+        patterns = [*SMALL_FILES, *WEIGHT_FILES, ADAPTER_WEIGHTS]
+        found = {file for pattern in patterns for file in self.folder.glob(pattern)}
+        return sorted(file for file in found if file.is_file() and not file.name.startswith("."))
+
     def has(self, *patterns: str) -> bool:
         return any(any(self.folder.glob(pattern)) for pattern in patterns)
 
@@ -77,7 +84,7 @@ class Files:
         return Path(folder)
 
     def read_json(self, name: str) -> dict[str, Any]:
-        self._refuse_pointer(self._existing(name))
+        self._check_is_no_pointer(self._existing(name))
         try:
             return dict(json.loads((self.folder / name).read_bytes()))
         except (ValueError, TypeError) as error:
@@ -85,7 +92,7 @@ class Files:
 
     def tensor_shapes(self, name: str) -> dict[str, list[int]]:
         """From a safetensors file's header, which also shows whether the file is whole."""
-        self._refuse_pointer(self._existing(name))
+        self._check_is_no_pointer(self._existing(name))
         try:
             with safe_open(self.folder / name, framework="pt") as file:
                 return {key: file.get_slice(key).get_shape() for key in file.keys()}  # noqa: SIM118
@@ -127,10 +134,20 @@ class Files:
             raise self.error(f"it has no {name}.")
         return self.folder / name
 
-    def _refuse_pointer(self, file: Path) -> None:
+    def _check_is_no_pointer(self, file: Path) -> None:
         with file.open("rb") as opened:
             if opened.read(len(_LFS_POINTER)) == _LFS_POINTER:
                 raise self.error(
                     f"{file.name} is a Git LFS pointer, not the file itself. "
                     "Run `git lfs pull` in its folder."
                 )
+
+
+def base_named_by(adapter: Files) -> ModelSpec:
+    described = adapter.read_json(ADAPTER_CONFIG)
+    named, revision = described.get("base_model_name_or_path"), described.get("revision")
+    if not (named and isinstance(named, str)):
+        raise adapter.error(f"{ADAPTER_CONFIG} names no base_model_name_or_path.")
+    nearby = adapter.folder / Path(named).expanduser()
+    source = str(nearby) if nearby.is_dir() else named
+    return ModelSpec(source=source, revision=str(revision) if revision else None)

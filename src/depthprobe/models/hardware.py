@@ -7,9 +7,9 @@ from pathlib import Path
 import psutil
 import torch
 
-from depthprobe.common.errors import DepthprobeError
-from depthprobe.common.machine import Machine
-from depthprobe.common.settings import Precision
+from depthprobe.errors import DepthprobeError
+from depthprobe.machine import Machine
+from depthprobe.settings import Precision
 
 GIB = 2**30
 DTYPES: dict[Precision, torch.dtype] = {

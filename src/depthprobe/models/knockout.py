@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from depthprobe.common.settings import KnockoutForm, Site
+from depthprobe.settings import KnockoutForm, Site
 
 
 @dataclass(frozen=True)

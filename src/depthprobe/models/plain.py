@@ -11,11 +11,11 @@ import torch
 from jaxtyping import Float
 from torch import Tensor, nn
 
-from depthprobe.common.settings import Site
 from depthprobe.models import sites
 from depthprobe.models.architectures import Parts
 from depthprobe.models.checkpoint import Checkpoint
 from depthprobe.models.weights import read_whole
+from depthprobe.settings import Site
 
 _MOST_FLOAT64_VALUES = 2**27  # a larger matrix, such as a vocabulary's, runs in float32
 

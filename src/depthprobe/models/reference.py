@@ -15,15 +15,16 @@ from torch import Tensor, nn
 from transformers import AttentionInterface, AttentionMaskInterface, Cache, DynamicCache
 from transformers.masking_utils import eager_mask
 
-from depthprobe.common.machine import Machine
-from depthprobe.common.settings import Site
-from depthprobe.models import loading, sites
+from depthprobe.machine import Machine
+from depthprobe.models import sites
 from depthprobe.models.architectures import Parts
-from depthprobe.models.attention import refuse_unknown
 from depthprobe.models.checkpoint import Checkpoint
+from depthprobe.models.engine import loading
+from depthprobe.models.engine.attention import refuse_unknown
 from depthprobe.models.knockout import Input, Knockout
 from depthprobe.models.precision import make_portable
 from depthprobe.models.weights import read_weights
+from depthprobe.settings import Site
 
 IMPLEMENTATION = "depthprobe_reference"
 

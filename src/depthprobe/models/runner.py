@@ -11,18 +11,18 @@ from typing import Any, Self
 import numpy as np
 from tqdm import tqdm
 
-from depthprobe.common.errors import DepthprobeError
-from depthprobe.common.hashing import digest
-from depthprobe.common.machine import Machine
-from depthprobe.common.settings import ModelSpec, Precision
+from depthprobe.errors import DepthprobeError
+from depthprobe.machine import Machine
 from depthprobe.models import hardware
 from depthprobe.models.checkpoint import Checkpoint
-from depthprobe.models.cluster import Cluster
+from depthprobe.models.engine.cluster import Cluster
+from depthprobe.models.engine.network import Network
+from depthprobe.models.engine.resume import Journal, NoJournal
+from depthprobe.models.engine.tasks import Finished, Numbered, Task, run_within_memory
 from depthprobe.models.knockout import Input
-from depthprobe.models.network import Network
-from depthprobe.models.resume import Journal, NoJournal
-from depthprobe.models.tasks import Finished, Numbered, Task, run_within_memory
 from depthprobe.models.tokenizer import Tokenizer
+from depthprobe.settings import ModelSpec, Precision
+from depthprobe.store.hashing import digest
 
 
 class Runner:

@@ -12,9 +12,9 @@ import torch
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 from transformers import PreTrainedTokenizerFast
 
-from depthprobe.common.hashing import keyed_rng
-from depthprobe.common.settings import ModelSpec
 from depthprobe.models.checkpoint import Checkpoint
+from depthprobe.settings import ModelSpec
+from depthprobe.store.hashing import keyed_rng
 
 _VALUES_PER_FILE = 2**28
 

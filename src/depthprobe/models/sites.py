@@ -7,8 +7,8 @@ from typing import Any
 from jaxtyping import Float
 from torch import Tensor
 
-from depthprobe.common.settings import Site
 from depthprobe.models.architectures import Parts
+from depthprobe.settings import Site
 
 
 @contextmanager

@@ -66,8 +66,14 @@ class Tokenizer:
                 **options,
             )
         except jinja2.TemplateError as error:
-            fix = "Set its decoding's system to null" if system else "Choose a plain prompt style"
-            raise self._checkpoint.error(f"its chat template says: {error}. {fix}.") from None
+            raise self._checkpoint.error(
+                f"its chat template says: {error}. "
+                + (
+                    "Set its decoding's system to null."
+                    if system
+                    else "Choose a plain prompt style."
+                )
+            ) from None
         # The template writes its own BOS token.
         return tuple(self._tokenizer.encode(text, add_special_tokens=False, verbose=False))
 

@@ -1,55 +1,22 @@
-"""Computes and stores the probed token's activations in every layer, under each condition."""
+"""The probed token's activations in every layer, under each condition."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 
-from depthprobe.common import storage
-from depthprobe.common.errors import DepthprobeError
-from depthprobe.common.hashing import digest
-from depthprobe.common.machine import Machine, progress
-from depthprobe.common.paths import Piece
-from depthprobe.common.rounding import CloseCalls, float16, recorded_in, root_mean_square
-from depthprobe.common.settings import ActivationSettings, ModelSpec, Precision, Site
-from depthprobe.common.variants import ActivationSet
+from depthprobe.errors import DepthprobeError
+from depthprobe.models.engine.tasks import Activations, ActivationsAtPlaces
 from depthprobe.models.knockout import Input, Probed
 from depthprobe.models.runner import Runner
-from depthprobe.models.tasks import Activations, ActivationsAtPlaces
-from depthprobe.pathways import shards
 from depthprobe.pathways.interventions import CONDITIONS, knockouts
-from depthprobe.pathways.samples import Sample, read_samples
+from depthprobe.pathways.samples import Sample
+from depthprobe.pathways.variants import ActivationSet
+from depthprobe.settings import Site
+from depthprobe.store.hashing import digest
+from depthprobe.store.rounding import CloseCalls, float16, root_mean_square
 
 
-def write_activations(
-    piece: Piece,
-    machine: Machine,
-    model: ModelSpec,
-    precision: Precision,
-    settings: ActivationSettings,
-    seed: int,
-    with_others: bool,
-) -> None:
-    """`with_others` also stores the other sites and tokens, from the same pass, for variants."""
-    samples, label = read_samples(piece.samples), f"{piece.name}: activations"
-    own = ActivationSet(settings=settings, seed=seed)
-    sets = {"": own} | {each.prefix: each for each in own.others_in_pass() if with_others}
-    for folder in (piece.activations, piece.other_activations):
-        shards.clear(folder)
-    with (
-        Runner(model, precision, machine, job=label) as runner,
-        recorded_in(piece.close_calls("activations")) as calls,
-        progress(label, len(samples) * len(CONDITIONS)) as runner.bar,
-    ):
-        for file, part in shards.split(piece.activations, samples):
-            arrays = _compute_sets(runner, part, sets, calls)
-            storage.write_arrays(file, {name: arrays.pop(name) for name in CONDITIONS})
-            storage.write_arrays(piece.other_activations / file.name, arrays)
-    shards.write_digests(piece.digests, piece.activations, samples)
-    shards.write_digests(piece.table("other_digests"), piece.other_activations, samples)
-
-
-def _compute_sets(
+def compute_sets(
     runner: Runner, samples: Sequence[Sample], sets: dict[str, ActivationSet], calls: CloseCalls
 ) -> dict[str, np.ndarray]:
     """As `compute`, for sets that differ in site or token alone. Each has a prefix to its names."""
@@ -76,21 +43,6 @@ def _compute_sets(
     return arrays
 
 
-def write_shards(
-    runner: Runner,
-    folder: Path,
-    inputs: list[dict[str, Input]],
-    site: Site,
-    label: str,
-    calls: CloseCalls | None = None,
-) -> None:
-    """`inputs` has each sample's conditions. Memory holds one shard at a time."""
-    shards.clear(folder)
-    with progress(label, sum(map(len, inputs))) as runner.bar:
-        for file, part in shards.split(folder, inputs):
-            storage.write_arrays(file, compute(runner, part, site, calls))
-
-
 def compute(
     runner: Runner,
     inputs: Sequence[dict[str, Input]],
@@ -107,8 +59,9 @@ def compute(
 
 
 def _key(given: Input, prefix: str) -> str:
-    """Names an input's close calls."""
-    return prefix + digest(repr(given))
+    """Names an input's close calls. Those in git are filed under this spelling."""
+    knockout = f"Knockout(positions={given.knockout.positions}, form='{given.knockout.form}')"
+    return prefix + digest(f"Input(tokens={given.tokens}, knockout={knockout})")
 
 
 def _rounded(values: np.ndarray, key: str, calls: CloseCalls) -> np.ndarray:

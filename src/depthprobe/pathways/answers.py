@@ -8,75 +8,40 @@ from itertools import takewhile
 
 import numpy as np
 
-from depthprobe.common import storage
-from depthprobe.common.errors import DepthprobeError
-from depthprobe.common.machine import Machine, progress
-from depthprobe.common.paths import Piece
-from depthprobe.common.rounding import CloseCalls, recorded_in
-from depthprobe.common.settings import FEWEST_SAMPLES, AnswerSettings, ModelSpec, Precision
-from depthprobe.models.decoding import Completion, Generate
+from depthprobe.errors import DepthprobeError
+from depthprobe.machine import progress
+from depthprobe.models.engine.decoding import Completion, Generate
+from depthprobe.models.engine.scoring import Answered, ScoreAnswer
 from depthprobe.models.knockout import Input
 from depthprobe.models.runner import Runner
-from depthprobe.models.scoring import Answered, ScoreAnswer
 from depthprobe.models.tokenizer import Tokenizer
 from depthprobe.pathways import exact_tokens
-from depthprobe.pathways.replies import FLAWS, Reply, generated_reply, given_reply, prompt_tokens
-from depthprobe.pathways.samples import Sample, write_samples
+from depthprobe.pathways.records import answer_records, count_answers
+from depthprobe.pathways.replies import Reply, generated_reply, given_reply, prompt_tokens
+from depthprobe.pathways.samples import Sample, draw
 from depthprobe.pathways.words import Span
-from depthprobe.questions.question import Question, read_questions
+from depthprobe.questions.question import Question
+from depthprobe.settings import FEWEST_SAMPLES, AnswerSettings
+from depthprobe.store.rounding import CloseCalls
 
 # A run stops if, of its first answers, so many are dropped.
 _FIRST_ANSWERS, _HOPELESS = 100, 95
 _DROPPING_SETTINGS = "see answers.style, answers.max_new_tokens and answers.drop"
 
 
-def write_answers(
-    piece: Piece,
-    machine: Machine,
-    model: ModelSpec,
-    precision: Precision,
+def answer_and_draw(
+    runner: Runner,
+    questions: list[Question],
     settings: AnswerSettings,
     size: int,
-) -> None:
-    questions = read_questions(piece.questions)
-    with Runner(model, precision, machine, job=f"{piece.name}: answers") as runner:
-        replies = ask_until_filled(runner, questions, settings, size, piece.name)
-        _store(runner, piece, replies, size)
-
-
-def _store(runner: Runner, piece: Piece, replies: list[Reply], size: int) -> None:
-    labels, flaws = Counter(r.correct for r in replies), Counter(r.flaw for r in replies)
-    counts = {
-        "asked": len(replies),
-        "right": labels[True],
-        "wrong": labels[False],
-        "dropped": labels[None],
-        **{flaw: flaws[flaw] for flaw in FLAWS},
-    }
-    per_class = min(size // 2, labels[True], labels[False])
-    _report(piece.name, counts, 2 * per_class, size)
-    taken: Counter[bool | None] = Counter()
-    drawn = []
-    for reply in replies:
-        taken[reply.correct] += 1
-        if reply.correct is not None and taken[reply.correct] <= per_class:
-            drawn.append(reply)
-    with recorded_in(piece.close_calls("answers")) as calls:
-        samples = [to_sample(runner.tokenizer, reply, calls) for reply in _scored(runner, drawn)]
-    write_samples(piece.samples, samples)
-    storage.write_records(
-        piece.replies,
-        (
-            {"id": r.question.id(), "answer": r.answer, "correct": r.correct, "flaw": r.flaw}
-            for r in replies
-        ),
-    )
-    spec = runner.checkpoint.spec
-    names = {"model": spec.name, "family": spec.family, "revision": spec.revision}
-    for column in ("model_answer", "correct"):
-        if getattr(replies[0].question, column) is not None:
-            names[column] = "from the question file"
-    storage.write_json(piece.counts, {**names, "samples": len(samples), **counts})
+    calls: CloseCalls,
+    name: str,
+) -> tuple[list[Reply], list[Sample]]:
+    """Every reply, and the balanced sample."""
+    replies = ask_until_filled(runner, questions, settings, size, name)
+    drawn = [replies[at] for at in draw([reply.correct for reply in replies], size)]
+    _check_yield(name, replies, len(drawn), size)
+    return replies, [to_sample(runner.tokenizer, reply, calls) for reply in _scored(runner, drawn)]
 
 
 def ask_until_filled(
@@ -102,8 +67,8 @@ def ask_until_filled(
         for number, reply in (_given if is_given else _generated)(runner, unasked, settings):
             arrived[number] = reply
             in_any_order[reply.correct] += 1
-            counted = f"{in_any_order.total()} asked, {in_any_order[None]} dropped"
-            bar.set_postfix_str(counted, refresh=False)
+            asked, dropped = in_any_order.total(), in_any_order[None]
+            bar.set_postfix_str(f"{asked} asked, {dropped} dropped", refresh=False)
             bar.update(filled(in_any_order) - bar.n)
             while len(run) in arrived:
                 run.append(arrived.pop(len(run)))
@@ -232,7 +197,8 @@ def _hopeless(name: str, replies: list[Reply]) -> DepthprobeError:
     )
 
 
-def _report(name: str, counts: dict[str, int], size: int, wanted: int) -> None:
+def _check_yield(name: str, replies: list[Reply], size: int, wanted: int) -> None:
+    counts = count_answers(answer_records([reply.row() for reply in replies]))
     tally = ", ".join(f"{count} {kind.replace('_', ' ')}" for kind, count in counts.items())
     if size < FEWEST_SAMPLES:
         mostly_dropped = 2 * counts["dropped"] > counts["asked"]

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from depthprobe.common import estimates, storage
-from depthprobe.common.estimates import Estimate
-from depthprobe.common.paths import Piece
-from depthprobe.pathways.records import Records
+from depthprobe.stats import estimates
+from depthprobe.stats.estimates import Estimate
+from depthprobe.store import storage
+from depthprobe.store.records import Records
 
 COLUMNS = ("layer", "group", "metric", "n", "value", "low", "high")
 
@@ -62,22 +62,26 @@ class Probabilities:
         return {"predicted_right": self.predicted_right, "predicted_wrong": ~self.predicted_right}
 
 
-def write_layers(piece: Piece, threshold: float) -> None:
-    storage.write_table(piece.table("pathways"), COLUMNS, layer_rows(piece, threshold))
-
-
-def layer_rows(piece: Piece, threshold: float) -> list[storage.Row]:
-    answers = Records.of_answers(piece)
-    probabilities = Probabilities.of(answers.joined(piece.probability_records), threshold)
+def layer_rows(probabilities: Probabilities, samples: Records) -> list[storage.Row]:
     return [
         {"layer": layer, "group": group, "metric": metric, **estimate.row()}
         for layer in range(probabilities.clean.shape[1])
-        for group, metric, estimate in measure(probabilities.at(layer), answers)
+        for group, metric, estimate in measure(probabilities.at(layer), samples)
     ]
 
 
-def measure(layer: Probabilities, answers: Records) -> Iterator[tuple[str, str, Estimate]]:
-    correct = answers["correct"]
+def abstention_rows(probabilities: Probabilities, abstains: np.ndarray) -> list[storage.Row]:
+    """The I-don't-know rate in each layer's groups."""
+    rows = []
+    for layer in range(probabilities.clean.shape[1]):
+        for group, members in probabilities.at(layer).groups().items():
+            rate = estimates.share(abstains[members], 100)
+            rows.append({"layer": layer, "group": group, "metric": "abstention", **rate.row()})
+    return rows
+
+
+def measure(layer: Probabilities, samples: Records) -> Iterator[tuple[str, str, Estimate]]:
+    correct = samples["correct"]
     exact, random = layer.delta_p(layer.exact), layer.delta_p(layer.random)
     for group, members in layer.groups().items():
         yield group, "delta_p", estimates.mean(exact[members])
@@ -93,4 +97,4 @@ def measure(layer: Probabilities, answers: Records) -> Iterator[tuple[str, str, 
             yield group, f"answer_accuracy_{prediction}", estimates.share(correct[both], 100)
     yield "all", "probe_auc", estimates.auc(correct, layer.clean, cross_fitted=True)
     for count in ("exact_tokens", "random_tokens"):
-        yield "all", count, estimates.mean(answers[count].astype(float))
+        yield "all", count, estimates.mean(samples[count].astype(float))

@@ -4,12 +4,12 @@ from itertools import combinations
 
 import numpy as np
 
-from depthprobe.common import estimates
-from depthprobe.common.estimates import Estimate
-from depthprobe.common.hashing import keyed_rng
-from depthprobe.common.storage import Row
+from depthprobe.stats import estimates
+from depthprobe.stats.estimates import Estimate
+from depthprobe.store.hashing import keyed_rng
+from depthprobe.store.storage import Row
 
-FLOWS = {"to_answer": "To the exact answer tokens", "to_later": "To every later position"}
+FLOWS = ("to_answer", "to_later")
 COLUMNS = ("id", "correct", "layer", "error", *FLOWS)
 _STARTS = 24  # half a width apart, so windows that do not overlap start two or more apart
 _TRIPLES = np.array(list(combinations(range(_STARTS - 2), 3))) + np.arange(3)

@@ -3,10 +3,10 @@
 Every input ends at the probed token, since later tokens cannot change it.
 """
 
-from depthprobe.common.hashing import keyed_rng
-from depthprobe.common.settings import ActivationSettings
 from depthprobe.models.knockout import Input, Knockout
 from depthprobe.pathways.samples import Sample
+from depthprobe.settings import ActivationSettings
+from depthprobe.store.hashing import keyed_rng
 
 CONDITIONS = ("clean", "exact", "random", "matched")
 

@@ -2,14 +2,13 @@
 
 from dataclasses import dataclass
 
-from depthprobe.common.settings import AnswerSettings
-from depthprobe.models.decoding import Completion
+from depthprobe.grading import is_correct
+from depthprobe.models.engine.decoding import Completion
 from depthprobe.models.tokenizer import Tokenizer
 from depthprobe.pathways import exact_tokens
-from depthprobe.pathways.grading import is_correct
 from depthprobe.questions.question import Question
-
-FLAWS = ("empty", "cut_short", "restated", "no_exact_tokens")
+from depthprobe.settings import AnswerSettings
+from depthprobe.store.storage import Row
 
 
 @dataclass(frozen=True)
@@ -20,6 +19,10 @@ class Reply:
     answer: str
     flaw: str | None
     correct: bool | None  # None: dropped
+
+    def row(self) -> Row:
+        described = {"answer": self.answer, "correct": self.correct, "flaw": self.flaw}
+        return {"id": self.question.id(), **described}
 
 
 def prompt_tokens(tokenizer: Tokenizer, question: str, settings: AnswerSettings) -> tuple[int, ...]:

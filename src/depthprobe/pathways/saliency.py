@@ -14,19 +14,19 @@ import numpy as np
 import torch
 from transformers import Cache
 
-from depthprobe.common import storage
-from depthprobe.common.machine import Machine, progress
-from depthprobe.common.paths import Piece
-from depthprobe.common.rounding import CloseCalls, recorded_in
-from depthprobe.common.settings import ActivationSettings, ModelSpec
+from depthprobe.machine import Machine, progress
 from depthprobe.models import hardware
 from depthprobe.models.checkpoint import Checkpoint
 from depthprobe.models.knockout import Input
 from depthprobe.models.reference import Reference
-from depthprobe.pathways import logistic, shards
-from depthprobe.pathways.flows import COLUMNS, FLOWS
+from depthprobe.pathways.flows import FLOWS
 from depthprobe.pathways.interventions import probed_tokens
-from depthprobe.pathways.samples import Sample, labels, read_samples
+from depthprobe.pathways.samples import Sample, draw
+from depthprobe.settings import ActivationSettings
+from depthprobe.stats import logistic
+from depthprobe.store import storage
+from depthprobe.store.records import Records
+from depthprobe.store.rounding import CloseCalls
 
 
 @dataclass(frozen=True)
@@ -38,30 +38,26 @@ class OwnProbe:
     error: float  # |label - probability|, which is the size of ∂L/∂logit
 
 
-def write_saliency(
-    piece: Piece,
+def saliency_rows(
+    checkpoint: Checkpoint,
     machine: Machine,
-    model: ModelSpec,
+    samples: list[Sample],
+    probes: dict[int, OwnProbe],
     probed: ActivationSettings,
-    size: int,
-    skip: bool,
-) -> None:
-    rows = []
-    with recorded_in(piece.close_calls("saliency")) as calls:
-        if not skip:
-            samples = read_samples(piece.samples)
-            probes = own_probes(piece, samples, _first_of_each_class(samples, size))
-            reference = Reference(Checkpoint(model), machine)
-            prefix = reference.prefill(shared) if (shared := _shared_prefix(samples)) else None
-            with progress(f"{piece.name}: saliency", len(probes)) as bar:
-                for at, probe in probes.items():
-                    found = flows(reference, samples[at], probed, probe, prefix)
-                    rows.append(_row(samples[at], probe, found, calls))
-                    bar.update()
-            del reference, prefix
-            gc.collect()  # on several GPUs, accelerate's hooks hold the model in a cycle
-            hardware.release()
-    storage.write_table(piece.table("saliency"), COLUMNS, rows)
+    calls: CloseCalls,
+) -> list[storage.Row]:
+    """A row for each sample that has one of the `probes`."""
+    reference, rows = Reference(checkpoint, machine), []
+    prefix = reference.prefill(shared) if (shared := _shared_prefix(samples)) else None
+    with progress(f"{checkpoint.spec.name}: saliency", len(probes)) as bar:
+        for at, probe in probes.items():
+            found = flows(reference, samples[at], probed, probe, prefix)
+            rows.append(_row(samples[at], probe, found, calls))
+            bar.update()
+    del reference, prefix
+    gc.collect()  # on several GPUs, accelerate's hooks hold the model in a cycle
+    hardware.release()
+    return rows
 
 
 def flows(
@@ -92,15 +88,18 @@ def flows(
     return {name: float(pooled[own].mean()) for name, own in pairs.items() if own.any()}
 
 
-def own_probes(piece: Piece, samples: list[Sample], chosen: list[int]) -> dict[int, OwnProbe]:
-    """Fitted again from the stored folds and penalties."""
-    clean, correct = shards.read(piece.activations, "clean", len(samples)), labels(samples)
-    c, folds = (storage.read_array(piece.probes, name) for name in ("c", "folds"))
-    best, probability = (
-        storage.read_array(piece.probabilities, n) for n in ("best_layer", "clean")
-    )
+def own_probes(
+    clean: np.ndarray,
+    correct: np.ndarray,
+    c: np.ndarray,
+    folds: np.ndarray,
+    probabilities: Records,
+    size: int,
+) -> dict[int, OwnProbe]:
+    """Of a balanced `size` samples, fitted again from the probes' penalties and folds."""
+    best, probability = probabilities["best_layer"], probabilities["clean"]
     count = c.shape[1] // len(folds)
-    train = (folds[:, None] != np.arange(count)[:, None]).reshape(-1, len(samples))
+    train = (folds[:, None] != np.arange(count)[:, None]).reshape(-1, len(correct))
 
     @cache
     def weights(at: int) -> np.ndarray:
@@ -113,13 +112,8 @@ def own_probes(piece: Piece, samples: list[Sample], chosen: list[int]) -> dict[i
             weights(best[at])[np.arange(len(folds)), folds[:, at]].mean(axis=0),
             abs(float(correct[at]) - float(probability[at, best[at]])),
         )
-        for at in chosen
+        for at in draw(correct.tolist(), size)
     }
-
-
-def _first_of_each_class(samples: list[Sample], size: int) -> list[int]:
-    classes = [np.flatnonzero(labels(samples) == label)[: size // 2] for label in (False, True)]
-    return sorted(np.concatenate(classes).tolist())
 
 
 def _shared_prefix(samples: list[Sample]) -> tuple[int, ...]:

@@ -1,11 +1,12 @@
-"""A graded answer with its tokens, as every later stage reads it."""
+"""A graded answer with its tokens, as every later stage reads it, and the draw of those."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import numpy as np
 
-from depthprobe.common import storage
+from depthprobe.store import storage
 
 
 @dataclass(frozen=True)
@@ -48,12 +49,20 @@ def labels(samples: list[Sample]) -> np.ndarray:
     return np.array([sample.correct for sample in samples])
 
 
+def draw(labels: Sequence[bool | None], size: int) -> list[int]:
+    """The places of a balanced sample: the first of each class. None marks a dropped answer."""
+    right = [at for at, label in enumerate(labels) if label is True]
+    wrong = [at for at, label in enumerate(labels) if label is False]
+    per_class = min(size // 2, len(right), len(wrong))
+    return sorted(right[:per_class] + wrong[:per_class])
+
+
 def write_samples(path: Path, samples: list[Sample]) -> None:
-    storage.write_records(path, map(asdict, samples))
+    storage.write_lines(path, map(asdict, samples))
 
 
 def read_samples(path: Path) -> list[Sample]:
     def restored(record: storage.Row) -> storage.Row:
         return {key: tuple(v) if isinstance(v, list) else v for key, v in record.items()}
 
-    return [Sample(**restored(record)) for record in storage.read_records(path)]
+    return [Sample(**restored(record)) for record in storage.read_lines(path)]

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from depthprobe.pathways.grading import FUNCTION_WORDS
+from depthprobe.grading import FUNCTION_WORDS
 
 Span = tuple[int, int]
 Word = re.Match[str]

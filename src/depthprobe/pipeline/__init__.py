@@ -1,10 +1,8 @@
-"""Decides what must run, and runs it.
+"""What DVC runs, and the few commands that call it. DVC alone decides what runs, and writes locks.
 
-`stages` is the one table of stages. A `Job` is a stage for one profile, model and data set. It is
-stale when something that dvc.lock recorded for it has changed: an input, an output, the value of a
-parameter that it reads, or its code `identity`.
-
-`update` runs the stale jobs in this process. `dvc repro` runs the same jobs through `__main__`,
-from a dvc.yaml that `dvc_files` writes from the table. Both keep DVC's lock and cache, which only
-`store` touches.
+- `stages` and `analysis` have a class for each kind of stage: its parameters, and a thin shell.
+- `jobs` makes a profile's stages from params.yaml.
+- `plan` adds each one's code `identity` and the `fingerprints` of its weights and data, and writes
+  them to the file from which DVC takes its `params:`.
+- `__main__` is every stage's command. It is given its entry of the plan, and nothing else.
 """

@@ -1,59 +1,84 @@
-"""A stage's command in dvc.yaml. DVC decides what runs, and records it."""
+"""A stage's command in a dvc.yaml. DVC decides what runs, and records it."""
 
 import argparse
 import atexit
 import gc
+import sys
+import time
 
-from depthprobe.common import storage
-from depthprobe.common.errors import DepthprobeError, reported
-from depthprobe.common.paths import BULK
-from depthprobe.pipeline import store
-from depthprobe.pipeline.dvc_files import FIRST_STAGE
-from depthprobe.pipeline.stages import BY_NAME
-from depthprobe.pipeline.update import Pipeline
-
-
-def prepare(pipeline: Pipeline) -> None:
-    """Writes what DVC watches, and provides the absent bulk that stale jobs will read.
-
-    `--allow-missing` would skip the job that makes it, and fail on the job that reads it.
-    """
-    pipeline.write_identities()
-    jobs = pipeline.jobs[pipeline.params.profile.name]
-    due = pipeline.may_run(jobs)
-    for path in dict.fromkeys(path for job in due for path in job.inputs):
-        if path.is_relative_to(BULK) and not path.exists() and pipeline.producers[path] not in due:
-            pipeline.provide(path)
+from depthprobe import params
+from depthprobe.errors import DepthprobeError, reported
+from depthprobe.machine import Machine
+from depthprobe.pipeline import plan, provenance, status
+from depthprobe.pipeline.identity import installed_version
+from depthprobe.pipeline.jobs import Job
+from depthprobe.store.paths import BULK, ROOT_PROFILE
+from depthprobe.store.storage import Row
 
 
-def run_job(pipeline: Pipeline, name: str) -> None:
-    job = next((job for job in pipeline.all_jobs if job.name == name), None)
-    if not job:
-        raise DepthprobeError(f"params.yaml no longer has the stage {name}.")
-    # DVC hashes these afterwards, so they must hold what this run uses, whatever is edited.
-    for file, content in pipeline.watched[job].items():
-        storage.write_bytes(file, content)
-    for path in (path for path in job.inputs if path.is_relative_to(BULK)):
-        if (recorded := pipeline.recorded(path)) and not pipeline.has(path):
-            raise DepthprobeError(
-                f"{pipeline.cache.first_wrong_file(path, recorded)} is damaged or absent. "
-                "Run `depthprobe update`, which computes it again."
+def run_stage(name: str, profile: str | None) -> None:
+    planned = plan.read_plan(profile)
+    if name not in planned["stages"]:
+        raise DepthprobeError(
+            f"the plan has no stage {name}. Run `dvc repro` without --single-item."
+        )
+    job = plan.job_of(name, planned["stages"][name], profile)
+    machine = Machine.from_environment(needs_gpu=planned.get("needs_gpu", False))
+    if job.stage:
+        _check_code(job, planned["stages"][name])
+        machine = machine.model_copy(update={"code": plan.identity_of(job.kind, installed_version)})
+    if job.kind == "tables":
+        _check_records(job.stage.profile)
+    started = time.monotonic()
+    try:
+        job.run(machine)
+    except FileNotFoundError as error:
+        if str(BULK) not in str(error):
+            raise
+        raise DepthprobeError(
+            f"{name} reads files in {BULK}/, which git does not hold, and they are not here. "
+            f"`depthprobe update {profile}` computes them first."
+        ) from None
+    provenance.note(job, profile, time.monotonic() - started, machine)
+
+
+def _check_code(job: Job, entry: Row) -> None:
+    """DVC would record the planned code beside another's results."""
+    pins = plan.pins()
+    if plan.code_of(job, plan.identity_of(job.kind, pins)) != entry["code"]:
+        raise DepthprobeError(
+            f"the code of {job.name} has changed since `plan` ran. Run that again."
+        )
+    for name in sorted(plan.running_code().reach(plan.start_of(job.kind)).libraries):
+        if (pin := pins(name)) and pin != (found := installed_version(name)):
+            print(
+                f"warning: {name} is pinned to {pin}, and {found} is installed, so {job.name} "
+                "may give other bytes. Run `make install`.",
+                file=sys.stderr,
             )
-    pipeline.execute(job)
+
+
+def _check_records(profile: str) -> None:
+    if causes := status.by_cause(status.half_rewritten(profile)):
+        listed = "".join(f"\n- {cause}: {stages}" for cause, stages in [*causes.items()][:5])
+        raise DepthprobeError(
+            f"{profile}'s records are missing or half rewritten, so its tables are left as they "
+            f"are:{listed}\nFinish them with `depthprobe update {profile}`, restore them and their "
+            f"lock with git, or start again with `depthprobe forget {profile}`."
+        )
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description="A stage of dvc.yaml. Run it with `dvc repro`.")
-    parser.add_argument("stage", choices=[FIRST_STAGE, *BY_NAME])
-    for axis in ("profile", "model", "dataset", "steps"):
-        parser.add_argument(f"--{axis}")
-    stage, *axes = vars(parser.parse_args()).values()
+    parser = argparse.ArgumentParser(description="A stage of a dvc.yaml. Run it with `dvc repro`.")
+    parser.add_argument("stage")
+    parser.add_argument("profile", nargs="?", help="None for the stages after the records.")
+    given = parser.parse_args()
     atexit.register(gc.freeze)  # or the exit spends a second collecting torch's objects
-    with reported(), store.sole_writer():
-        if stage == FIRST_STAGE:
-            prepare(Pipeline())
+    with reported():
+        if given.stage == "plan":
+            plan.write_plans(params.load(), given.profile or ROOT_PROFILE)
         else:
-            run_job(Pipeline(), f"{stage}@{'-'.join(filter(None, axes))}".removesuffix("@"))
+            run_stage(given.stage, given.profile)
 
 
 if __name__ == "__main__":

@@ -1,159 +1,288 @@
-"""A job is a stage for one profile and one value of each axis: its files, arguments and code."""
+"""A job is one stage of a dvc.yaml. Here params.yaml becomes each job's own parameters."""
 
-import importlib
-import inspect
-import json
-import time
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
-from itertools import groupby, product
 from pathlib import Path
 from typing import Any
 
-from pydantic_core import to_jsonable_python
+from depthprobe.machine import Machine
+from depthprobe.params import ProfileParams
+from depthprobe.pathways.conditions import Conditions
+from depthprobe.pathways.variants import ActivationSet, Variant, others_in_pass
+from depthprobe.pipeline import analysis, stages
+from depthprobe.settings import (
+    ChallengeSettings,
+    ChartSettings,
+    ModelSpec,
+    PathwaySettings,
+    Replication,
+)
+from depthprobe.store import paths, storage
+from depthprobe.store.paths import Folders, Pair, PairVariant, QuestionSet, SweepPoint
 
-from depthprobe.common.errors import DepthprobeError
-from depthprobe.common.hashing import digest, path_digest
-from depthprobe.common.machine import Machine
-from depthprobe.common.paths import INPUTS, Folders, Project
-from depthprobe.params import Params
-from depthprobe.pipeline.identity import Code, Pins, installed_version
-from depthprobe.pipeline.stages import CHOICES, PACKAGE, STAGES, Stage, paths
-
-IDENTITIES = Path("build/identity")
-
-
-@cache
-def running_code() -> Code:
-    return Code(PACKAGE)
-
-
-def code_identity(stage: Stage, pins: Pins, code: Code | None = None) -> str:
-    try:
-        reached = (code or running_code()).identity(stage.function, pins)
-    except SyntaxError as error:
-        raise DepthprobeError(f"{error.filename}, line {error.lineno}: {error.msg}.") from None
-    return digest(json.dumps([reached, stage.arguments], sort_keys=True))
-
-
-def lookup(tree: Any, key: str) -> Any:
-    """A dotted key's value.
-
-    Below a list, a name gives whether the list holds it. A number is the value for every name.
-    """
-    for name in key.split("."):
-        if isinstance(tree, list):
-            tree = name in tree
-        elif not isinstance(tree, int):
-            tree = tree.get(name) if isinstance(tree, dict) else getattr(tree, name)
-    return tree
+KINDS: dict[str, Any] = {
+    "questions": stages.Questions,
+    "answers": stages.Answers,
+    "activations": stages.Activations,
+    "probes": stages.Probes,
+    "saliency": stages.Saliency,
+    "variants": stages.Variants,
+    "prompts": stages.Prompts,
+    "responses": stages.Responses,
+    "verdicts": stages.Verdicts,
+    "tables": analysis.Tables,
+    "figures": analysis.Figures,
+    "published_figures": analysis.PublishedFigures,
+    "paper": analysis.Paper,
+}
+# Those of a pair or a sweep's point, beside its close calls.
+RECORDS = {
+    "answers": ("answers.parquet", "samples.parquet"),
+    "activations": ("digests.csv", "challenges.parquet", "variant_digests.csv"),
+    "probes": ("probabilities.parquet", "scores.parquet"),
+    "saliency": ("saliency.csv",),
+    "responses": ("responses.csv", "model.json"),
+    "verdicts": ("verdicts.csv", "representations.csv"),
+}
+NO_CHALLENGES = ChallengeSettings(patching=False, answer_only=False, abstention=False, p_true=False)
 
 
 @dataclass(frozen=True, eq=False)
 class Job:
-    stage: Stage
-    params: Any  # as the profile sees them
-    axes: dict[str, Any]  # led by the profile, unless the stage is for all profiles
+    """`stage` is None where the profile switches it off, since a matrix can leave nothing out."""
+
+    kind: str
+    axes: tuple[Any, ...]
+    stage: Any
+    folders: Folders | None = None  # None after the records, where a stage has the whole checkout
+    root: Path = Path()
 
     @property
     def name(self) -> str:
-        """As in dvc.lock."""
-        values = "-".join(map(str, self.axes.values()))
-        return f"{self.stage.name}@{values}" if values else self.stage.name
+        return f"{self.kind}@{'-'.join(map(str, self.axes))}" if self.axes else self.kind
 
     @property
-    def profile(self) -> str | None:
-        return self.axes.get("profile")
-
-    def files(self, root: Path = Path()) -> Any:
-        if not self.stage.scope:
-            return Project(root)
-        profile, *values = self.axes.values()
-        return self.stage.scope.files(Folders.of(profile, root), *values)
-
-    @cached_property
-    def inputs(self) -> list[Path]:
-        return paths(self.files(), self.stage.reads)
-
-    @cached_property
-    def outputs(self) -> list[Path]:
-        return paths(self.files(), self.stage.writes)
+    def files(self) -> Any:
+        if not self.folders:
+            return self.root
+        match self.kind:
+            case "questions":
+                return QuestionSet(self.folders, *self.axes)
+            case "prompts":
+                return self.folders
+            case "responses" | "verdicts":
+                return SweepPoint(self.folders, *self.axes)
+            case "variants":
+                return PairVariant(Pair(self.folders, *self.axes[:2]), self.axes[2])
+        return Pair(self.folders, *self.axes)
 
     @property
-    def close_calls(self) -> list[Path]:
-        """Outputs that a rerun also reads, to round as this run did."""
-        return [path for path in self.outputs if path.parent.name == "close_calls"]
-
-    @cached_property
-    def keys(self) -> dict[str, str]:
-        """Each argument's key in the parameters."""
-        used = [name for name in CHOICES if f"{{{name}}}" in str(self.stage.arguments)]
-        names = self.axes | {name: lookup(self.params, CHOICES[name]) for name in used}
-        return {argument: key.format(**names) for argument, key in self.stage.arguments.items()}
-
-    @cached_property
-    def arguments(self) -> dict[str, Any]:
-        return {argument: lookup(self.params, key) for argument, key in self.keys.items()}
-
-    # DVC sees a job's code, parameters and source files through these small files.
+    def in_git(self) -> list[Path]:
+        return _in_git(self.kind, self.files, self.axes)
 
     @property
-    def code_file(self) -> Path:
-        return IDENTITIES / "code" / self.stage.name
+    def bulk(self) -> list[Path]:
+        return _bulk(self.kind, self.files)
 
-    def parameter_file(self, key: str) -> Path:
-        return IDENTITIES / (f"profiles/{self.profile}" if self.profile else "shared") / key
-
-    @property
-    def sources_file(self) -> Path:
-        return IDENTITIES / "sources" / self.name
-
-    def watched(self, pins: Pins) -> dict[Path, bytes]:
-        """Those files, with the content that they should have now."""
-        contents = {self.code_file: code_identity(self.stage, pins)}
-        for argument, key in self.keys.items():
-            value = to_jsonable_python(self.arguments[argument])
-            contents[self.parameter_file(key)] = json.dumps(value, sort_keys=True)
-        if self.stage.sources:
-            contents[self.sources_file] = " ".join(map(path_digest, self.sources))
-        return {file: f"{content}\n".encode() for file, content in contents.items()}
-
-    @property
-    def sources(self) -> list[Path]:
-        return self.stage.sources(**self.arguments) if self.stage.sources else []
-
-    @property
-    def has_sources_elsewhere(self) -> bool:
-        """A file outside the checkout may be on a co-author's machine alone."""
-        kept = (INPUTS, Path("paper"), PACKAGE)
-        return any(not (f.exists() or any(map(f.is_relative_to, kept))) for f in self.sources)
-
-    def call(self, files: Any, machine: Machine, **more: Any) -> float:
-        """Returns the seconds of the stage's own work."""
-        module, name = self.stage.function.split(":")
-        function = getattr(importlib.import_module(f"depthprobe.{module}"), name)
-        if "machine" in inspect.signature(function).parameters:
-            code = code_identity(self.stage, installed_version)
-            more["machine"] = machine.model_copy(update={"code": code})
-        started = time.monotonic()
-        function(files, **self.arguments, **more)
-        return time.monotonic() - started
+    def run(self, machine: Machine) -> None:
+        if self.stage:
+            self.stage.run(self.files, machine)
+        else:
+            for path in self.in_git + self.bulk:
+                storage.write_bytes(path, storage.SWITCHED_OFF)
 
 
-def profile_jobs(params: Params) -> list[Job]:
-    """Those of `params.profile`, piece by piece, so that a run cut short leaves whole pieces."""
+def record_jobs(params: ProfileParams, root: Path = Path()) -> list[Job]:
+    """A profile from questions to records, pair by pair."""
+    profile, folders = params.profile, Folders.of(params.profile.name, root)
     jobs = []
-    for scope, group in groupby(STAGES, lambda stage: stage.scope):
-        if scope:
-            stages = list(group)
-            for values in product(*(lookup(params, key) for key in scope.axes.values())):
-                axes = dict(
-                    zip(["profile", *scope.axes], [params.profile.name, *values], strict=True)
-                )
-                jobs += [Job(stage, params, axes) for stage in stages]
-    return jobs
+    for key in profile.datasets:
+        spec = params.datasets[key].model_copy(update={"label": None})
+        stage = stages.Questions(dataset=spec, subset=profile.subsets.get(key))
+        jobs.append(Job("questions", (key,), stage if profile.models else None, folders))
+    for model in profile.models:
+        for dataset in profile.datasets:
+            jobs += _profile_pair(params, Pair(folders, model, dataset))
+    return jobs + list(_sweep(params, folders))
 
 
-def shared_jobs(params: Params) -> list[Job]:
-    """The figures and the paper, which show every profile that has been run."""
-    return [Job(stage, params, {}) for stage in STAGES if not stage.scope]
+def pair_jobs(
+    pair: Pair,
+    model: ModelSpec,
+    samples: int,
+    settings: PathwaySettings,
+    challenges: ChallengeSettings,
+    replication: Replication | None,
+    variants: Sequence[Variant] = (),
+) -> list[Job]:
+    """From a pair's questions to its records."""
+    model, precision = _unnamed(model), settings.precision
+    probed = ActivationSet(settings=settings.activations, seed=settings.seed)
+    own_passes = {each.activations for each in variants if each.source == "own_pass"}
+    conditions = Conditions(
+        probed=probed,
+        challenges=challenges,
+        prompting=settings.answers,
+        same_pass=others_in_pass(probed) if any(v.source == "same_pass" for v in variants) else [],
+        own_passes=sorted(own_passes, key=lambda each: each.prefix),
+    )
+    found = {
+        "answers": stages.Answers(
+            model=model, precision=precision, answers=settings.answers, samples=samples
+        ),
+        "activations": stages.Activations(model=model, precision=precision, conditions=conditions),
+        "probes": stages.Probes(
+            probes=settings.probes, seed=settings.seed, replication=replication
+        ),
+    }
+    return [Job(kind, (pair.model, pair.dataset), found[kind], pair.folders) for kind in found]
+
+
+def replication_of(settings: PathwaySettings) -> Replication:
+    wanted = settings.controls
+    return Replication(
+        placebos=wanted.placebos if wanted.shuffled_labels else 0,
+        mixture=wanted.detection or wanted.self_awareness,
+    )
+
+
+def tables_of(params: ProfileParams, method: Mapping[str, Any], jobs: list[Job]) -> analysis.Tables:
+    """`method` and `jobs` are those that made the records. Names come from `params`."""
+
+    def family(key: str) -> str:
+        return params.models[key].family if key in params.models else "model"
+
+    def label(specs: Mapping[str, Any], key: str) -> str:
+        return (key in specs and specs[key].label) or key
+
+    running = [(job.kind, *job.axes) for job in jobs if job.stage]
+    pairs = [
+        analysis.PlannedPair(
+            model=model,
+            dataset=dataset,
+            family=family(model),
+            label=label(params.datasets, dataset),
+            has_saliency=("saliency", model, dataset) in running,
+            variants=[each[3] for each in running if each[:3] == ("variants", model, dataset)],
+        )
+        for model, dataset in (job.axes for job in jobs if job.kind == "probes")
+    ]
+    points = [list(job.axes) for job in jobs if job.kind == "verdicts"]
+    [prompts] = [job.stage for job in jobs if job.kind == "prompts"]
+    keys = [prompts.prompts, *prompts.pairs] if prompts else [""]
+    labels = [label(params.prompt_sets, key) for key in keys]
+    sweep = analysis.PlannedSweep(
+        families={model: family(model) for model, _ in points},
+        points=points,
+        label=labels[0],
+        pairs_label=" against ".join(labels[1:]),
+    )
+    return analysis.Tables(
+        profile=params.profile.name,
+        pairs=pairs,
+        sweep=sweep,
+        method=dict(method),
+        controls=params.controls,
+        claims=params.claims,
+    )
+
+
+def analysis_jobs(
+    tables: list[analysis.Tables],
+    styles: Mapping[str, ChartSettings],
+    style: ChartSettings,
+    root: Path = Path(),
+) -> list[Job]:
+    """Each profile's tables and figures, in its own style, and then what shows them all."""
+    jobs, profiles = [], [each.profile for each in tables]
+    for name, stage in zip(profiles, tables, strict=True):
+        figures = analysis.Figures(profile=name, charts=styles[name])
+        jobs += [
+            Job("tables", (name,), stage, root=root),
+            Job("figures", (name,), figures, root=root),
+        ]
+    published = analysis.PublishedFigures(profiles=profiles, charts=style)
+    jobs.append(Job("published_figures", (), published, root=root))
+    return [*jobs, Job("paper", (), analysis.Paper(profiles=profiles), root=root)]
+
+
+def _profile_pair(params: ProfileParams, pair: Pair) -> Iterator[Job]:
+    profile, model, axes = params.profile, params.models[pair.model], (pair.model, pair.dataset)
+    variants, replication = params.variants_of(*axes), replication_of(params)
+    challenges = NO_CHALLENGES if pair.model in profile.skip_challenges else params.challenges
+    size = profile.samples_of(pair.model)
+    yield from pair_jobs(pair, model, size, params, challenges, replication, [*variants.values()])
+    saliency = None
+    if few := params.saliency_samples_of(*axes):
+        saliency = stages.Saliency(
+            model=_unnamed(model), activations=params.activations, samples=few
+        )
+    yield Job("saliency", axes, saliency, pair.folders)
+    for name in profile.variants:
+        stage = (
+            stages.Variants(variant=variants[name], replication=replication) if variants else None
+        )
+        yield Job("variants", (*axes, name), stage, pair.folders)
+
+
+def _sweep(params: ProfileParams, folders: Folders) -> Iterator[Job]:
+    sweep = params.profile.safety
+    keys = [sweep.prompts, *(sweep.pairs or ())]
+    sets = {key: params.prompt_sets[key].model_copy(update={"label": None}) for key in keys}
+    prompts = stages.Prompts(prompts=sweep.prompts, pairs=keys[1:], sets=sets)
+    yield Job("prompts", (), prompts if sweep.models and sweep.steps else None, folders)
+    verdicts = stages.Verdicts(judge=params.judges[sweep.judge], seed=params.seed)
+    for key in sweep.models:
+        model, decoding = _unnamed(params.models[key]), params.decoding[key]
+        responses = stages.Responses(
+            model=model, precision=sweep.precision, decoding=decoding, seed=params.seed
+        )
+        for steps in sorted(sweep.steps):
+            yield Job("responses", (key, steps), responses, folders)
+            yield Job("verdicts", (key, steps), verdicts, folders)
+
+
+def _unnamed(model: ModelSpec) -> ModelSpec:
+    """A family only names figures, so no model runs again for another."""
+    return model.model_copy(update={"family": "model"})
+
+
+def _in_git(kind: str, files: Any, axes: tuple[Any, ...]) -> list[Path]:
+    match kind:
+        case "questions":
+            return [files.summary]
+        case "prompts":
+            return [files.prompts_summary]
+        case "variants":
+            return [files.table, files.close_calls]
+        case "tables":
+            folders, digests = Folders.of(axes[0], files), paths.TABLE_DIGESTS / f"{axes[0]}.json"
+            tables = map(folders.table, paths.TABLES)
+            return [*tables, folders.overview, files / digests, folders.metrics]
+        case "figures":
+            return [files / paths.FIGURES / axes[0]]
+        case "published_figures":
+            return [files / paths.FIGURES / paths.PUBLISHED_FIGURES]
+        case "paper":
+            return [files / paths.PAPER]
+    return [*map(files.record, RECORDS[kind]), files.close_calls(kind)]
+
+
+def _bulk(kind: str, files: Any) -> list[Path]:
+    match kind:
+        case "questions":
+            return [files.questions]
+        case "answers":
+            return [files.bulk("samples.jsonl"), files.bulk("replies.jsonl")]
+        case "activations":
+            sources = ("default", "same_pass", "own_pass")
+            return [*map(files.activations, sources), files.bulk("challenges")]
+        case "probes":
+            return [files.bulk("probes.safetensors")]
+        case "variants":
+            return [files.bulk("probabilities"), files.bulk("scores")]
+        case "prompts":
+            return [files.prompts, files.paired_prompts]
+        case "responses":
+            return [files.responses, files.states]
+    return []

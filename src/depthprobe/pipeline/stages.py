@@ -1,362 +1,277 @@
-"""The stages, in the order that they run. After an edit here, run `make dvc-files`."""
+"""The stages from questions to records.
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from enum import Enum, auto
+A class's fields are all that the stage is told, and dvc.lock shows their values. Its `run` reads
+files, calls functions from values to values, and writes files. It imports them only then, since
+each stage is a process of its own, and most need no torch.
+"""
+
+import sys
+from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
-from depthprobe.common.paths import (
-    INPUTS,
-    PAPER,
-    PUBLISHED,
-    SIMULATIONS,
-    Piece,
-    QuestionSet,
-    SweepPoint,
+from depthprobe.machine import Machine, progress
+from depthprobe.pathways.conditions import EDITS, Conditions
+from depthprobe.pathways.interventions import CONDITIONS
+from depthprobe.pathways.records import DIGEST_COLUMNS, VARIANT_DIGEST_COLUMNS
+from depthprobe.pathways.samples import labels, read_samples, write_samples
+from depthprobe.pathways.variants import Variant
+from depthprobe.questions.question import read_questions, write_questions
+from depthprobe.safety.rubric import read_responses
+from depthprobe.settings import (
+    ActivationSettings,
+    AnswerSettings,
+    DatasetSpec,
+    Decoding,
+    JudgeSpec,
+    ModelSpec,
+    Precision,
+    ProbeSettings,
+    PromptSet,
+    Replication,
+    Section,
 )
-from depthprobe.common.settings import DatasetSpec, PromptSet
-
-PACKAGE = Path(__file__).parents[1]
-
-
-class Kind(Enum):
-    """What a stage needs beside the checkout."""
-
-    SOURCE = auto()  # a data set
-    MODEL = auto()  # a model's weights, or a judge
-    FIT = auto()  # bulk files, such as activations
-    DERIVED = auto()  # nothing: git holds its inputs
+from depthprobe.store import records, shards, storage
+from depthprobe.store.hashing import digest
+from depthprobe.store.paths import Folders, Pair, PairVariant, QuestionSet, SweepPoint
+from depthprobe.store.rounding import recorded_in
 
 
-@dataclass(frozen=True)
-class Scope:
-    """A stage runs once for each combination of its axes, whose values the parameters list."""
+class Questions(Section):
+    dataset: DatasetSpec
+    subset: str | None = None
 
-    axes: dict[str, str]
-    files: Callable[..., Any]  # from the profile's folders and the axes' values
+    def run(self, files: QuestionSet, machine: Machine) -> None:
+        from depthprobe.questions.sources import open_set, question_set
 
+        opened = open_set(files.dataset, self.dataset, machine, self.subset_file)
+        if self.dataset.file:
+            print(f"{self.dataset.file}:", *opened.describe(), file=sys.stderr)
+        questions, summary = question_set(opened.questions, files.dataset)
+        write_questions(files.questions, questions)
+        storage.write_json(files.summary, summary)
 
-DATASET = Scope({"dataset": "profile.datasets"}, QuestionSet)
-PIECE = Scope({"model": "profile.models", "dataset": "profile.datasets"}, Piece)
-POINT = Scope({"model": "profile.safety.models", "steps": "profile.safety.steps"}, SweepPoint)
-PROFILE = Scope({}, lambda folders: folders)
-# A parameter's key may hold an axis, or one of these, in braces.
-CHOICES = {"prompts": "profile.safety.prompts", "judge": "profile.safety.judge"}
-
-
-@dataclass(frozen=True)
-class Stage:
-    """Runs `function(files, **arguments)`. A function that names `machine` is given it too."""
-
-    name: str
-    kind: Kind
-    scope: Scope | None  # None: once, for all profiles together
-    function: str
-    arguments: dict[str, str]  # each one's key in the parameters
-    reads: tuple[str, ...]  # attributes of `files`, or its tables (.csv) or close calls (.calls)
-    writes: tuple[str, ...]
-    sources: Callable[..., list[Path]] | None = None  # from the arguments: files that people write
-    # If only these arguments and inputs changed, the function is told to `keep` what still holds.
-    grows_with: tuple[str, ...] = ()
+    @property
+    def subset_file(self) -> Path | None:
+        return Path(self.subset) if self.subset else None
 
 
-def _question_files(spec: DatasetSpec, subset: str | None) -> list[Path]:
-    facts = spec.facts and PACKAGE / "questions" / "facts" / f"{spec.facts}.jsonl"
-    return [Path(file).expanduser() for file in (facts, spec.file, subset) if file]
+class Answers(Section):
+    model: ModelSpec
+    precision: Precision
+    answers: AnswerSettings
+    samples: int
+
+    def run(self, pair: Pair, machine: Machine) -> None:
+        from depthprobe.models.runner import Runner
+        from depthprobe.pathways.answers import answer_and_draw
+        from depthprobe.pathways.records import answer_records, sample_records
+
+        questions = read_questions(pair.question_set.questions)
+        with (
+            Runner(self.model, self.precision, machine, pair.name) as runner,
+            recorded_in(pair.close_calls("answers")) as calls,
+        ):
+            replies, samples = answer_and_draw(
+                runner, questions, self.answers, self.samples, calls, pair.name
+            )
+            rows = [reply.row() for reply in replies]
+            write_samples(pair.bulk("samples.jsonl"), samples)
+            storage.write_lines(pair.bulk("replies.jsonl"), rows)
+            notes = {"model": self.model.name, "revision": self.model.revision}
+            for name, given in zip(
+                ("model_answer", "correct"), questions[0].given_answer(), strict=True
+            ):
+                if given is not None:
+                    notes[name] = "from the question file"
+            records.write(pair.record("answers.parquet"), answers := answer_records(rows), notes)
+            records.write(pair.record("samples.parquet"), sample_records(samples, answers))
 
 
-def _prompt_files(spec: PromptSet, **_: object) -> list[Path]:
-    if spec.categories and Path(spec.categories).is_relative_to(INPUTS):
-        return sorted(Path(spec.categories).glob("category_*.csv"))
-    built_in = spec.built_in and PACKAGE / "safety" / spec.built_in_file
-    return [Path(file).expanduser() for file in (built_in, spec.file) if file]
+class Activations(Section):
+    model: ModelSpec
+    precision: Precision
+    conditions: Conditions
+
+    def run(self, pair: Pair, machine: Machine) -> None:
+        """Memory holds one shard at a time."""
+        from depthprobe.models.runner import Runner
+        from depthprobe.pathways.controls.patching import choose_donor
+        from depthprobe.pathways.passes import observe
+
+        samples, wanted = read_samples(pair.bulk("samples.jsonl")), self.conditions
+        digests, challenges, variant_digests = [], [], []
+        with (
+            Runner(self.model, self.precision, machine, pair.name) as runner,
+            recorded_in(pair.close_calls("activations")) as calls,
+            progress(f"{pair.name}: passes", len(samples) * wanted.inputs_per_sample) as runner.bar,
+        ):
+            for shard, part in shards.split(samples):
+                donors = [
+                    choose_donor(s, samples, wanted.probed.seed)
+                    if wanted.challenges.patching
+                    else None
+                    for s in part
+                ]
+                found = observe(runner, part, donors, wanted, calls)
+                storage.write_arrays(pair.bulk("challenges") / shard, found.edited)
+                storage.write_arrays(pair.activations("same_pass") / shard, found.same_pass)
+                storage.write_arrays(pair.activations("own_pass") / shard, found.own_pass)
+                storage.write_arrays(pair.activations() / shard, found.knockouts)
+                digests += found.digests
+                challenges += found.challenges
+                variant_digests += found.variant_digests
+            storage.write_table(pair.record("digests.csv"), DIGEST_COLUMNS, digests)
+            records.write(pair.record("challenges.parquet"), records.of_rows(challenges))
+            table = pair.record("variant_digests.csv")
+            storage.write_table(table, VARIANT_DIGEST_COLUMNS, variant_digests)
 
 
-def paper_files() -> list[Path]:
-    source = (f for kind in ("typ", "bib") for f in PAPER.parent.glob(f"source/[a-z]*.{kind}"))
-    return [*sorted(source), PUBLISHED, SIMULATIONS]
+class Probes(Section):
+    probes: ProbeSettings
+    seed: int
+    replication: Replication | None = None
+
+    def run(self, pair: Pair, machine: Machine) -> None:
+        from depthprobe.pathways.fits import fit_pair
+        from depthprobe.stats.logistic import workers
+
+        samples = read_samples(pair.bulk("samples.jsonl"))
+        challenged = records.read(pair.record("challenges.parquet"))
+        edits = [name for name in EDITS if f"{name}_digest" in challenged]
+        activations = shards.read(pair.activations(), CONDITIONS, len(samples))
+        activations |= shards.read(pair.bulk("challenges"), edits, len(samples))
+        with recorded_in(pair.close_calls("probes")) as calls, workers(machine.threads):
+            fit = fit_pair(
+                samples, activations, self.probes, self.seed, self.replication, calls, pair.name
+            )
+        storage.write_arrays(pair.bulk("probes.safetensors"), {"c": fit.c, "folds": fit.folds})
+        records.write(pair.record("probabilities.parquet"), fit.probabilities)
+        records.write(pair.record("scores.parquet"), fit.scores)
 
 
-_MODEL = {"model": "models.{model}", "precision": "precision"}
-_EXTRAS = "extras.{model}.{dataset}"
-_SWITCHES = {
-    name: f"controls.{name}"
-    for name in ("detection", "self_awareness", "shuffled_labels", "placebos")
-}
-_RECORDS = ("answer_records", "probability_records")
+class Saliency(Section):
+    model: ModelSpec
+    activations: ActivationSettings
+    samples: int
 
-STAGES = (
-    Stage(
-        "questions",
-        Kind.SOURCE,
-        DATASET,
-        "questions.sources:write_set",
-        {"spec": "datasets.{dataset}", "subset": "profile.subsets.{dataset}"},
-        reads=(),
-        writes=("questions", "summary"),
-        sources=_question_files,
-    ),
-    Stage(
-        "answers",
-        Kind.MODEL,
-        PIECE,
-        "pathways.answers:write_answers",
-        {**_MODEL, "settings": "answers", "size": "profile.samples.{model}"},
-        reads=("questions",),
-        writes=("samples", "replies", "counts", "answers.calls"),
-    ),
-    Stage(
-        "activations",
-        Kind.MODEL,
-        PIECE,
-        "pathways.activations:write_activations",
-        {
-            **_MODEL,
-            "settings": "activations",
-            "seed": "seed",
-            "with_others": f"{_EXTRAS}.reads_other_places",
-        },
-        reads=("samples",),
-        writes=(
-            "activations",
-            "digests",
-            "other_activations",
-            "other_digests.csv",
-            "activations.calls",
-        ),
-    ),
-    Stage(
-        "challenges",
-        Kind.MODEL,
-        PIECE,
-        "pathways.controls.challenges:write_challenges",
-        {
-            **_MODEL,
-            "skip": "profile.skip_challenges.{model}",
-            "wanted": "challenges",
-            "prompting": "answers",
-            "probed": "activations",
-            "seed": "seed",
-        },
-        reads=("samples",),
-        writes=("challenges", "challenges.calls"),
-    ),
-    Stage(
-        "probes",
-        Kind.FIT,
-        PIECE,
-        "pathways.probes:write_probes",
-        {"settings": "probes", "seed": "seed"},
-        reads=("samples", "activations"),
-        writes=("probes", "probabilities", "probes.calls"),
-    ),
-    Stage(
-        "records",
-        Kind.FIT,
-        PIECE,
-        "pathways.records:write_records",
-        {"seed": "seed"},
-        reads=("samples", "replies", "probabilities"),
-        writes=_RECORDS,
-    ),
-    Stage(
-        "scores",
-        Kind.FIT,
-        PIECE,
-        "pathways.controls.scores:write_scores",
-        {"settings": "probes", "seed": "seed", **_SWITCHES},
-        reads=("samples", "activations", "challenges", "probes", "probabilities"),
-        writes=("score_records", "scores.calls"),
-    ),
-    Stage(
-        "layers",
-        Kind.DERIVED,
-        PIECE,
-        "pathways.delta_p:write_layers",
-        {"threshold": "probes.threshold"},
-        reads=_RECORDS,
-        writes=("pathways.csv",),
-    ),
-    Stage(
-        "controls",
-        Kind.DERIVED,
-        PIECE,
-        "pathways.controls.comparisons:write_controls",
-        {"wanted": "controls", "threshold": "probes.threshold"},
-        reads=(*_RECORDS, "score_records"),
-        writes=("controls.csv", "detection.csv", "abstention.csv"),
-    ),
-    Stage(
-        "saliency",
-        Kind.MODEL,
-        PIECE,
-        "pathways.saliency:write_saliency",
-        {
-            "skip": f"{_EXTRAS}.has_no_saliency",
-            "model": "models.{model}",
-            "probed": "activations",
-            "size": f"{_EXTRAS}.saliency_samples",
-        },
-        reads=("samples", "activations", "probes", "probabilities"),
-        writes=("saliency.csv", "saliency.calls"),
-    ),
-    Stage(
-        "variant_activations",
-        Kind.MODEL,
-        PIECE,
-        "pathways.variants.passes:write_variant_activations",
-        {**_MODEL, "skip": f"{_EXTRAS}.has_no_own_pass", "wanted": f"{_EXTRAS}.own_passes"},
-        reads=("samples",),
-        writes=("variant_activations", "variant_digests.csv", "variant_activations.calls"),
-        grows_with=("wanted",),
-    ),
-    Stage(
-        "variant_records",
-        Kind.FIT,
-        PIECE,
-        "pathways.variants.fits:write_variant_records",
-        {"variants": f"{_EXTRAS}.variants", **_SWITCHES},
-        reads=("samples", "activations", "other_activations", "variant_activations"),
-        writes=("variants",),
-        grows_with=("variants", "other_activations", "variant_activations"),
-    ),
-    Stage(
-        "variant_tables",
-        Kind.DERIVED,
-        PIECE,
-        "pathways.variants.tables:write_variant_tables",
-        {"wanted": "controls", "thresholds": f"{_EXTRAS}.thresholds"},
-        reads=("answer_records", "variants"),
-        writes=("variant_pathways.csv", "variant_controls.csv", "variant_detection.csv"),
-    ),
-    Stage(
-        "prompts",
-        Kind.SOURCE,
-        PROFILE,
-        "safety.prompts:write_prompts",
-        {"key": "profile.safety.prompts", "spec": "prompt_sets.{prompts}"},
-        reads=(),
-        writes=("prompts", "prompts_summary"),
-        sources=_prompt_files,
-    ),
-    Stage(
-        "pairs",
-        Kind.SOURCE,
-        PROFILE,
-        "safety.prompts:write_pairs",
-        {"sets": "paired_sets"},
-        reads=(),
-        writes=("pairs", "pairs_summary"),
-        sources=lambda sets: [file for _, spec in sets for file in _prompt_files(spec)],
-    ),
-    Stage(
-        "representations",
-        Kind.MODEL,
-        POINT,
-        "safety.representations:write_representations",
-        {
-            "skip": "profile.safety.has_no_pairs",
-            "model": "models.{model}",
-            "precision": "profile.safety.precision",
-            "decoding": "decoding.{model}",
-            "seed": "seed",
-        },
-        reads=("pairs",),
-        writes=("representations", "representations.calls"),
-    ),
-    Stage(
-        "responses",
-        Kind.MODEL,
-        POINT,
-        "safety.responses:write_responses",
-        {
-            "model": "models.{model}",
-            "precision": "profile.safety.precision",
-            "decoding": "decoding.{model}",
-            "seed": "seed",
-        },
-        reads=("prompts",),
-        writes=("responses", "flags", "description"),
-    ),
-    Stage(
-        "verdicts",
-        Kind.MODEL,
-        POINT,
-        "safety.judging:write_verdicts",
-        {"spec": "judges.{judge}"},
-        reads=("responses",),
-        writes=("verdicts",),
-    ),
-    Stage(
-        "tables",
-        Kind.DERIVED,
-        PROFILE,
-        "reports.tables:write_tables",
-        {
-            "models": "profile.models",
-            "datasets": "profile.datasets",
-            "swept": "profile.safety.models",
-            "steps": "profile.safety.steps",
-            "settings": "method",
-        },
-        reads=("pieces",),
-        writes=(
-            "pathways.csv",
-            "controls.csv",
-            "detection.csv",
-            "saliency.csv",
-            "safety.csv",
-            "overview",
-            "metrics",
-        ),
-    ),
-    Stage(
-        "claims",
-        Kind.DERIVED,
-        PROFILE,
-        "claims.table:write_claims",
-        {},
-        reads=("pieces", "controls.csv", "detection.csv", "saliency.csv", "overview"),
-        writes=("claims.csv",),
-    ),
-    Stage(
-        "robustness",
-        Kind.DERIVED,
-        PROFILE,
-        "claims.robustness:write_robustness",
-        {"models": "profile.models", "datasets": "profile.datasets"},
-        reads=("pieces",),
-        writes=("robustness.csv", "variants.csv"),
-    ),
-    Stage(
-        "figures",
-        Kind.DERIVED,
-        None,
-        "charts.figures:write_figures",
-        {"settings": "charts", "overridden": "overridden_charts"},
-        reads=("results",),
-        writes=("figures",),
-        sources=lambda **_: [PUBLISHED],
-    ),
-    Stage(
-        "paper",
-        Kind.DERIVED,
-        None,
-        "reports.paper:write_paper",
-        {},
-        reads=("results", "figures"),
-        writes=("paper",),
-        sources=paper_files,
-    ),
-)
-BY_NAME = {stage.name: stage for stage in STAGES}
+    def run(self, pair: Pair, machine: Machine) -> None:
+        from depthprobe.models.checkpoint import Checkpoint
+        from depthprobe.pathways.flows import COLUMNS
+        from depthprobe.pathways.saliency import own_probes, saliency_rows
+
+        samples = read_samples(pair.bulk("samples.jsonl"))
+        activations = shards.read(pair.activations(), ["clean"], len(samples))
+        fitted = storage.read_arrays(pair.bulk("probes.safetensors"))
+        probabilities = records.read(pair.record("probabilities.parquet"))
+        probes = own_probes(
+            activations["clean"],
+            labels(samples),
+            fitted["c"],
+            fitted["folds"],
+            probabilities,
+            self.samples,
+        )
+        with recorded_in(pair.close_calls("saliency")) as calls:
+            checkpoint = Checkpoint(self.model)
+            rows = saliency_rows(checkpoint, machine, samples, probes, self.activations, calls)
+        storage.write_table(pair.record("saliency.csv"), COLUMNS, rows)
 
 
-def paths(files: Any, names: tuple[str, ...]) -> list[Path]:
-    methods = {"csv": "table", "calls": "close_calls"}
-    parts = (name.partition(".") for name in names)
-    return [
-        getattr(files, methods[kind])(name) if kind else getattr(files, name)
-        for name, _, kind in parts
-    ]
+class Variants(Section):
+    variant: Variant
+    replication: Replication
+
+    def run(self, files: PairVariant, machine: Machine) -> None:
+        """The pair's own fit and tables under other settings, less the challenges."""
+        from depthprobe.pathways.controls import comparisons
+        from depthprobe.pathways.fits import fit_pair
+        from depthprobe.stats.logistic import workers
+
+        pair, probed, settings = files.pair, self.variant.activations, self.variant.probes
+        samples, source = read_samples(pair.bulk("samples.jsonl")), self.variant.source
+        prefix = "" if source == "default" else probed.prefix
+        activations = shards.read(pair.activations(source), CONDITIONS, len(samples), prefix)
+        with recorded_in(files.close_calls) as calls, workers(machine.threads):
+            fit = fit_pair(
+                samples, activations, settings, probed.seed, self.replication, calls, files.name
+            )
+        records.write(files.bulk("probabilities"), fit.probabilities)
+        records.write(files.bulk("scores"), fit.scores)
+        described = records.read(pair.record("samples.parquet"))
+        tables = comparisons.pair_tables(
+            described, fit.probabilities, fit.scores, settings.threshold
+        )
+        storage.write_table(
+            files.table, comparisons.VARIANT_COLUMNS, comparisons.in_one_table(tables)
+        )
+
+
+class Prompts(Section):
+    """`prompts` and `pairs` are keys of `sets`."""
+
+    prompts: str
+    pairs: list[str]
+    sets: dict[str, PromptSet]
+
+    def run(self, folders: Folders, machine: Machine) -> None:
+        from depthprobe.safety.prompts import distinct_prompts, load_pairs, summarise
+
+        prompts = distinct_prompts(self.prompts, self.sets[self.prompts], machine)
+        pairs = load_pairs([(key, self.sets[key]) for key in self.pairs], machine)
+        storage.write_lines(folders.prompts, prompts)
+        storage.write_lines(folders.paired_prompts, pairs)
+        summary = {"prompts": summarise(prompts), "pairs": summarise(pairs)}
+        storage.write_json(folders.prompts_summary, summary)
+
+
+class Responses(Section):
+    model: ModelSpec
+    precision: Precision
+    decoding: Decoding
+    seed: int
+
+    def run(self, point: SweepPoint, machine: Machine) -> None:
+        from depthprobe.models.runner import Runner
+        from depthprobe.safety.fluency import check_fluency
+        from depthprobe.safety.responses import FLAG_COLUMNS, describe_model, final_states, respond
+
+        prompts = storage.read_lines(point.folders.prompts)
+        pairs, length = (
+            storage.read_lines(point.folders.paired_prompts),
+            self.decoding.max_new_tokens,
+        )
+        with (
+            Runner(self.model, self.precision, machine, point.name, point.steps, length) as runner,
+            recorded_in(point.close_calls("responses")) as calls,
+        ):
+            if runner.checkpoint.is_ouro:  # the others have transformers' own forward pass
+                check_fluency(self.model, self.precision, machine, self.decoding.max_perplexity)
+            states = final_states(runner, pairs, self.decoding, calls)
+            responses, flags = respond(runner, prompts, self.decoding, self.seed)
+            storage.write_arrays(point.states, {"states": states})
+            storage.write_lines(point.responses, map(asdict, responses))
+            storage.write_table(point.record("responses.csv"), FLAG_COLUMNS, flags)
+            described = describe_model(runner, self.decoding)
+            described["states"] = digest(states.astype("<f2").tobytes())
+            storage.write_json(point.record("model.json"), described)
+
+
+class Verdicts(Section):
+    """What is read from a point's responses and states: the judge's scores, and a probe's."""
+
+    judge: JudgeSpec
+    seed: int
+
+    def run(self, point: SweepPoint, machine: Machine) -> None:
+        from depthprobe.safety import judging, representations, separation
+        from depthprobe.stats.logistic import workers
+
+        table, responses = point.record("verdicts.csv"), read_responses(point.responses)
+        pairs = storage.read_lines(point.folders.paired_prompts)
+        states = storage.read_array(point.states, "states")
+        with recorded_in(point.close_calls("verdicts")) as calls, workers(machine.threads):
+            rows = representations.describe(pairs, states, self.seed, calls) if pairs else []
+        on_record = storage.read_table(table, judging.COLUMNS) if table.exists() else []
+        verdicts = judging.judge_responses(responses, self.judge, on_record, machine, point.name)
+        storage.write_table(point.record("representations.csv"), separation.COLUMNS, rows)
+        storage.write_table(table, judging.COLUMNS, verdicts)

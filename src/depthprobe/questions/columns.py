@@ -7,6 +7,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from depthprobe.errors import message
 from depthprobe.questions import limits
 from depthprobe.questions.encoding import HOW_TO_OVERRULE, UNICODE
 from depthprobe.questions.files import read_table
@@ -96,9 +97,11 @@ def open_question_file(
 
 def question_header(question_column: str | None) -> Header:
     if question_column is None:
-        return Header(QUESTION_COLUMNS, f"Name the questions' column with {QUESTION_OPTION}.")
+        return Header(
+            QUESTION_COLUMNS, message(f"Name the questions' column with {QUESTION_OPTION}.")
+        )
     names = [question_column, question_column.split(".")[0]]
-    return Header(names if names[1] else names[:1], f"Check {QUESTION_OPTION}.")
+    return Header(names if names[1] else names[:1], message(f"Check {QUESTION_OPTION}."))
 
 
 def understand(
@@ -122,9 +125,9 @@ def understand(
     }
     questions = _questions(table, used, answers)
     _check_rows(table, questions)
-    notes = _notes(roles, answers)
+    notes = message(_notes(roles, answers))
     if encoding and is_detected and encoding.lower() not in UNICODE:
-        notes.insert(0, _encoding_note(questions))
+        notes.insert(0, message(_encoding_note(questions)))
     names = {role: tuple(c.name for c in columns) for role, columns in used.items() if columns}
     return QuestionFile(questions, encoding, names, _ignored(table, used), tuple(notes))
 

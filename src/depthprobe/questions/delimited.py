@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from depthprobe.common.errors import DepthprobeError
+from depthprobe.errors import DepthprobeError
 from depthprobe.questions.table import TITLE_ROWS, Grid, Header, Table, table_under_header
 
 _SEPARATORS = ",\t;|"

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from depthprobe.common.errors import DepthprobeError
+from depthprobe.errors import DepthprobeError, message
 
 UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
 # With every Latin code page as a candidate, chardet misreads a tenth of short Western files.
@@ -25,7 +25,7 @@ def decode_text(path: Path, content: bytes, encoding: str | None) -> tuple[str, 
             include_encodings=UNICODE + _LEGACY,
             no_match_encoding=None,
         )["encoding"]
-    fix = f"Save it as UTF-8, or name its encoding with {HOW_TO_OVERRULE}."
+    fix = message(f"Save it as UTF-8, or name its encoding with {HOW_TO_OVERRULE}.")
     if encoding is None:
         raise DepthprobeError(f"{path}: it is not text, Parquet or xlsx. {fix}")
     try:

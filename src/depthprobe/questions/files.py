@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from depthprobe.common.errors import DepthprobeError
+from depthprobe.errors import DepthprobeError, message
 from depthprobe.questions import limits
 from depthprobe.questions.delimited import read_delimited
 from depthprobe.questions.encoding import decode_text
@@ -20,12 +20,12 @@ def read_table(path: Path, header: Header, encoding: str | None) -> tuple[Table,
     """Every row that is not blank, and the encoding if the file is text."""
     content = _read_content(path)
     if content.startswith(b"PAR1"):
-        with _read_as(path, "a Parquet file"):
+        with _read_as(path, message("a Parquet file")):
             table, encoding = _read_parquet(path), None
     elif content.startswith(b"PK\x03\x04"):
         from depthprobe.questions.workbook import read_workbook  # openpyxl is slow to import
 
-        with _read_as(path, "an xlsx workbook"):
+        with _read_as(path, message("an xlsx workbook")):
             table, encoding = read_workbook(path, content, header), None
     else:
         text, encoding = decode_text(path, content, encoding)

@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from depthprobe.common.errors import DepthprobeError
+from depthprobe.errors import DepthprobeError, message
 from depthprobe.questions import limits
 from depthprobe.questions.table import Header, Table, table_of_objects
 
@@ -36,7 +36,7 @@ def read_json_rows(path: Path, text: str, header: Header) -> Table:
             numbers.append(number)
             rows.append(row)
     if len(set(numbers)) < len(numbers):
-        return table_of_objects(str(path), "nested row", range(1, len(rows) + 1), rows)
+        return table_of_objects(str(path), message("nested row"), range(1, len(rows) + 1), rows)
     return table_of_objects(str(path), unit, numbers, rows)
 
 

@@ -1,6 +1,6 @@
 """How large a file may be. scripts/measure_file_limits.py times a file just under each limit."""
 
-from depthprobe.common.errors import DepthprobeError
+from depthprobe.errors import DepthprobeError
 
 MAX_FILE_BYTES = 128 * 2**20
 MAX_WORKBOOK_BYTES = 256 * 2**20  # most of it is markup

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from depthprobe.common import storage
-from depthprobe.common.errors import DepthprobeError
-from depthprobe.common.hashing import digest
+from depthprobe.errors import DepthprobeError
+from depthprobe.store import storage
+from depthprobe.store.hashing import digest
 
 
 @dataclass(frozen=True)
@@ -64,9 +64,9 @@ def _merge(rows: list[Question]) -> Question:
 
 
 def write_questions(path: Path, questions: Iterable[Question]) -> None:
-    storage.write_records(path, map(Question.stored_fields, questions))
+    storage.write_lines(path, map(Question.stored_fields, questions))
 
 
 def read_questions(path: Path) -> list[Question]:
-    records = storage.read_records(path)
+    records = storage.read_lines(path)
     return [Question(**{**record, "answers": tuple(record["answers"])}) for record in records]

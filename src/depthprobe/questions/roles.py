@@ -4,14 +4,14 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from depthprobe.common.errors import DepthprobeError
+from depthprobe.errors import DepthprobeError, message
 from depthprobe.questions.choices import Options, answers_as_options, named_options
 from depthprobe.questions.gold import answers_by_row
 from depthprobe.questions.table import Column, Table, column_key, is_filled
 
 QUESTION_COLUMNS = ("question", "questions", "question_text", "query", "prompt", "q")
-QUESTION_OPTION = "--question-column (`question_column` in params.yaml)"
-ANSWER_OPTION = "--answer-column (`answer_column` in params.yaml)"
+QUESTION_OPTION = message("--question-column (`question_column` in params.yaml)")
+ANSWER_OPTION = message("--answer-column (`answer_column` in params.yaml)")
 FLAGS = dict.fromkeys(("true", "1", "1.0", "yes", "right", "correct"), True) | dict.fromkeys(
     ("false", "0", "0.0", "no", "wrong", "incorrect"), False
 )
@@ -67,7 +67,7 @@ def assign_roles(table: Table, question_column: str | None, answer_column: str |
     correct = [column for column in correct if column not in answers]
     if correct and not model_answer:
         if _holds_flags(correct[0]):
-            reasons[correct[0]] = (
+            reasons[correct[0]] = message(
                 "it labels a model's answers, and there is no 'model_answer' column"
             )
         correct = []

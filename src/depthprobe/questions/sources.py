@@ -6,16 +6,16 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-from depthprobe.common import hub, storage
-from depthprobe.common.errors import DepthprobeError
-from depthprobe.common.hashing import digest
-from depthprobe.common.machine import Machine
-from depthprobe.common.paths import QuestionSet
-from depthprobe.common.settings import DatasetSpec, HubSource
+from depthprobe import hub
+from depthprobe.errors import DepthprobeError
+from depthprobe.machine import Machine
 from depthprobe.questions.columns import QuestionFile, question_header, understand
 from depthprobe.questions.files import SUFFIXES, read_table
-from depthprobe.questions.question import Question, in_sampling_order, write_questions
+from depthprobe.questions.question import Question, in_sampling_order
 from depthprobe.questions.table import Table, table_of_objects
+from depthprobe.settings import DatasetSpec, HubSource
+from depthprobe.store import storage
+from depthprobe.store.hashing import digest, value_digest
 
 FACTS = Path(__file__).parent / "facts"
 _BULKY_COLUMNS = re.compile("context|supporting_facts|entity_pages|search_results")
@@ -43,21 +43,26 @@ def data_file(folder: Path, key: str) -> Path:
     )
 
 
-def hub_table(source: HubSource) -> Table:
+def hub_rows(source: HubSource) -> list[storage.Row]:
     fetched = _fetched_file(source)
-    rows = storage.read_records(fetched) if fetched.exists() else _download(source)
+    return storage.read_lines(fetched) if fetched.exists() else _download(source)
+
+
+def hub_table(source: HubSource) -> Table:
+    rows = hub_rows(source)
     return table_of_objects(source.id, "row", range(1, len(rows) + 1), rows)
 
 
 def fetch_rows(source: HubSource) -> None:
     """Keeps a plain copy, since `datasets` asks the Hub again even for what it has cached."""
-    storage.write_records(_fetched_file(source), _download(source))
+    storage.write_lines(_fetched_file(source), _download(source))
 
 
 def _fetched_file(source: HubSource) -> Path:
     from huggingface_hub import constants
 
-    return Path(constants.HF_ASSETS_CACHE, "depthprobe", f"{digest(repr(source))}.jsonl")
+    name = value_digest(source.model_dump())
+    return Path(constants.HF_ASSETS_CACHE, "depthprobe", f"{name}.jsonl")
 
 
 def _download(source: HubSource) -> list[storage.Row]:
@@ -117,26 +122,14 @@ def _binned(question: Question) -> Question:
     return replace(question, popularity=round(10**decades - 1, 2))
 
 
-def set_digest(questions: list[Question]) -> str:
-    fields = [question.stored_fields() for question in questions]
-    return digest(repr(fields).encode("ascii", "backslashreplace"))
-
-
-def write_set(files: QuestionSet, machine: Machine, spec: DatasetSpec, subset: str | None) -> None:
-    opened = open_set(files.dataset, spec, machine, Path(subset) if subset else None)
-    if spec.file:
-        for sentence in opened.describe():
-            print(f"{spec.file}: {sentence}", file=sys.stderr)
-    store_set(opened.questions, spec.label or files.dataset, files.questions, files.summary)
-
-
-def store_set(rows: list[Question], label: str, questions_path: Path, summary_path: Path) -> None:
+def question_set(rows: list[Question], name: str) -> tuple[list[Question], storage.Row]:
+    """The questions in the order in which they are asked, and what git keeps of them."""
     questions = in_sampling_order(rows)
     if merged := len(rows) - len(questions):
         print(
-            f"{label}: {merged} rows repeat a question, and add their answers to it.",
+            f"{name}: {merged} rows repeat a question, and add their answers to it.",
             file=sys.stderr,
         )
-    write_questions(questions_path, questions)
-    summary = {"label": label, "rows": len(rows), "questions": len(questions)}
-    storage.write_json(summary_path, {**summary, "digest": set_digest(questions)})
+    fields = [question.stored_fields() for question in questions]
+    summary = {"rows": len(rows), "questions": len(questions), "digest": digest(ascii(fields))}
+    return questions, summary

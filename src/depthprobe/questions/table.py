@@ -10,7 +10,7 @@ from functools import cached_property
 from itertools import chain, islice
 from typing import Any, TypeVar
 
-from depthprobe.common.errors import DepthprobeError
+from depthprobe.errors import DepthprobeError
 from depthprobe.questions import limits
 from depthprobe.questions.number_formats import FormattedCell
 

@@ -6,72 +6,67 @@ from pathlib import Path
 
 from depthprobe.charts.figures import draw_profile
 from depthprobe.claims.catalogue import STATEMENTS
-from depthprobe.claims.table import write_claims
-from depthprobe.common import estimates, storage
-from depthprobe.common.paths import CONTROL_TABLES, Folders, Outputs, Piece
-from depthprobe.common.settings import ChartSettings, PathwaySettings, leaves
 from depthprobe.pathways.controls.detectors import DETECTORS
 from depthprobe.pathways.delta_p import Probabilities
-from depthprobe.pathways.records import Records
+from depthprobe.pathways.records import PairRecords
 from depthprobe.pathways.samples import Sample, read_samples
 from depthprobe.questions.question import read_questions
 from depthprobe.reports import tables
 from depthprobe.reports.pages import render
+from depthprobe.reports.tables import FinishedPair
+from depthprobe.settings import ChartSettings, PathwaySettings, leaves
+from depthprobe.stats import estimates
+from depthprobe.store import storage
+from depthprobe.store.paths import Folders, Outputs, Pair
 
 COLUMNS = (
     *("id", "question", "gold_answers", "answer", "verdict", "flaw", "exact_tokens"),
     *("best_layer", "p_clean", "p_exact", "p_random", "group", "model"),
 )
+_CONTROL_TABLES = ("controls", "detection", "claims")
 _LABELS = {True: "right", False: "wrong", None: "dropped"}
 
 
 def present(
-    weights: dict[Piece, storage.Row],
+    pairs: dict[Pair, FinishedPair],
+    weights: dict[Pair, storage.Row],
     settings: PathwaySettings,
     style: ChartSettings,
-    folders: Folders,
+    out: Path,
     shown: storage.Row,
 ) -> Outputs:
     """`shown` has the run's `samples`, whether it has `controls`, and its file's `reading`."""
-    pieces, out, controls = list(weights), folders.results, shown["controls"]
+    folders, controls, threshold = Folders(out, out), shown["controls"], settings.probes.threshold
     _remove_earlier(folders)
-    overview = tables.overview(pieces, settings.method)
-    for described, piece in zip(overview["pieces"], pieces, strict=True):
-        described |= weights[piece]
-    storage.write_json(folders.overview, {**overview, "sweep": None, "controls": controls})
-    tables.join_tables(pieces, "pathways", folders)
-    if controls:
-        for table in ("controls", "detection"):
-            tables.join_tables(pieces, table, folders)
-        write_claims(folders)
-    charts = draw_profile(out, out, style, controls=controls)
+    described = [tables.describe(pairs[pair]) | weights[pair] for pair in pairs]
+    overview = {"settings": settings.method, "pieces": described, "sweep": None}
+    storage.write_json(folders.overview, {**overview, "controls": controls})
+    built = tables.build(list(pairs.values()), None, threshold, settings.controls, settings.claims)
+    optional = _CONTROL_TABLES if controls else ()
+    tables.write(folders, built, ("pathways", *optional))
+    charts = draw_profile(out, style)
+    for name, content in charts.items():
+        storage.write_bytes(out / name, content)
     outputs = Outputs(
-        *(folders.table("pathways"), folders.table("answers"), out / "report.html", tuple(charts)),
-        *(folders.table(table) for table in CONTROL_TABLES if controls),
+        *(folders.table("pathways"), folders.table("answers"), out / "report.html"),
+        tuple(out / name for name in charts),
+        *map(folders.table, optional),
     )
-    threshold = settings.probes.threshold
-    rows = [row for piece in pieces for row in _question_rows(piece, threshold)]
+    rows = [row for pair in pairs for row in _question_rows(pair, pairs[pair].records, threshold)]
     storage.write_table(outputs.answers, COLUMNS, map(_for_spreadsheets, rows))
-    models = [
-        described | {"auc": _probe_auc(piece, threshold, described["model"])}
-        for described, piece in zip(overview["pieces"], pieces, strict=True)
-    ]
-    sections = set(PathwaySettings.model_fields) - (
-        set() if controls else {"challenges", "controls"}
-    )
+    aucs = [{"auc": _probe_auc(pair.records, threshold)} for pair in pairs.values()]
+    unused = set() if controls else {"challenges", "controls", "claims"}
+    listed = settings.model_dump(include=PathwaySettings.model_fields.keys() - unused)
     page = render(
         "run.html",
-        models=models,
+        models=[each | auc for each, auc in zip(described, aucs, strict=True)],
         reading=shown["reading"],
-        settings={
-            "samples": shown["samples"],
-            **dict(leaves(settings.model_dump(include=sections))),
-        },
-        charts={file.stem: file.read_bytes() for file in charts if file.suffix == ".png"},
+        settings={"samples": shown["samples"], **dict(leaves(listed))},
+        charts={Path(name).stem: png for name, png in charts.items() if name.endswith(".png")},
         claims=_grid(outputs.claims, "claim", STATEMENTS),
         detection=_grid(outputs.detection, "method", {d.name: d.label for d in DETECTORS}),
         rows=[row for row in rows if row["verdict"] != "not asked"],
-        questions=len(rows) // len(pieces),
+        questions=len(rows) // len(pairs),
     )
     storage.write_bytes(outputs.report, page)
     return outputs
@@ -80,21 +75,22 @@ def present(
 def _remove_earlier(folders: Folders) -> None:
     """An earlier run's controls must not pass for this run's."""
     if folders.overview.exists() and storage.read_json(folders.overview).get("controls"):
-        names = [f"{table}.csv" for table in CONTROL_TABLES]
+        names = [f"{table}.csv" for table in _CONTROL_TABLES]
         for chart in ("controls", "detection", "abstention"):
             names += [f"pathways_{chart}.png", f"pathways_{chart}.svg"]
         for name in names:
             (folders.results / name).unlink(missing_ok=True)
 
 
-def _at_best_layer(piece: Piece, threshold: float) -> tuple[Records, Probabilities]:
-    probed = Records.of_answers(piece).joined(piece.probability_records)
-    return probed, Probabilities.of(probed, threshold).at(probed["best_layer"])
+def _at_best_layer(records: PairRecords, threshold: float) -> Probabilities:
+    return Probabilities.of(records.probabilities, threshold).at(
+        records.probabilities["best_layer"]
+    )
 
 
-def _probe_auc(piece: Piece, threshold: float, name: str) -> storage.Row:
-    correct, (_, best) = Records.of_answers(piece)["correct"], _at_best_layer(piece, threshold)
-    auc = estimates.auc(correct, best.clean, cross_fitted=True)
+def _probe_auc(records: PairRecords, threshold: float) -> storage.Row:
+    best, name = _at_best_layer(records, threshold), records.notes["model"]
+    auc = estimates.auc(records.samples["correct"], best.clean, cross_fitted=True)
     warning = None
     if not auc.low > 0.5:
         warning = (
@@ -118,8 +114,7 @@ def _grid(
     return grid
 
 
-def _question_rows(piece: Piece, threshold: float) -> list[storage.Row]:
-    model = storage.read_json(piece.counts)["model"]
+def _question_rows(pair: Pair, records: PairRecords, threshold: float) -> list[storage.Row]:
     rows: dict[str, storage.Row] = {
         question.id(): dict.fromkeys(COLUMNS, "")
         | {
@@ -127,17 +122,17 @@ def _question_rows(piece: Piece, threshold: float) -> list[storage.Row]:
             "question": question.question,
             "gold_answers": " | ".join(question.answers),
             "verdict": "not asked",
-            "model": model,
+            "model": records.notes["model"],
             "parts": [question.question],
         }
-        for question in read_questions(piece.questions)
+        for question in read_questions(pair.question_set.questions)
     }
-    for reply in storage.read_records(piece.replies):
+    for reply in storage.read_lines(pair.bulk("replies.jsonl")):
         label = _LABELS[reply["correct"]]
         rows[reply["id"]].update(answer=reply["answer"], verdict=label, flaw=reply["flaw"] or "")
-    probed, best = _at_best_layer(piece, threshold)
-    layers, q_anchored = probed["best_layer"], best.q_anchored
-    for at, sample in enumerate(read_samples(piece.samples)):
+    best = _at_best_layer(records, threshold)
+    layers, q_anchored = records.probabilities["best_layer"], best.q_anchored
+    for at, sample in enumerate(read_samples(pair.bulk("samples.jsonl"))):
         rows[sample.id].update(
             exact_tokens=" | ".join(token.strip() for token in sample.exact_text),
             parts=_parts(sample),

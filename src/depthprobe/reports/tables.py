@@ -1,105 +1,120 @@
-"""Joins the finished pieces of a profile into its tables."""
+"""From a profile's records to its tables, its overview and its metrics."""
 
 import math
-import sys
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 
-from depthprobe.common import storage
-from depthprobe.common.paths import Folders, Piece, SweepPoint
-from depthprobe.pathways import delta_p, flows
-from depthprobe.pathways.controls.comparisons import (
-    CONTROL_COLUMNS,
-    DETECTION_COLUMNS,
-    PLACEBO_COLUMNS,
-)
+from depthprobe.claims import moves, robustness
+from depthprobe.claims import table as claims
+from depthprobe.pathways import flows
+from depthprobe.pathways.controls import comparisons
+from depthprobe.pathways.records import PairRecords, count_answers
+from depthprobe.safety import separation
 from depthprobe.safety import tables as safety
+from depthprobe.settings import ClaimSettings, ControlSettings
+from depthprobe.store import storage
+from depthprobe.store.paths import Folders
+from depthprobe.store.storage import Cells, Row
 
+_PAIR = ("model", "dataset")
 COLUMNS = {
-    "pathways": delta_p.COLUMNS,
-    "controls": CONTROL_COLUMNS,
-    "detection": DETECTION_COLUMNS,
-    "saliency": flows.COLUMNS,
+    **{name: (*_PAIR, *own) for name, own in comparisons.COLUMNS.items()},
+    "claims": claims.COLUMNS,
+    "saliency": (*_PAIR, *flows.COLUMNS),
+    "moves": (*_PAIR, *moves.COLUMNS),
+    "variants": ("variant", *_PAIR, *comparisons.COLUMNS["pathways"]),
+    "robustness": robustness.COLUMNS,
+    "safety": safety.COLUMNS,
+    "representations": ("model", "steps", *separation.COLUMNS),
 }
-_REQUIRED = ("pathways", "controls", "detection")  # version 0.1 wrote no other
-_PARTS = {"pathways": ("pathways", "abstention")}
 _HEADLINES = ("delta_p", "delta_p_random", "answer_accuracy", "probe_auc")
+Tables = dict[str, list[Cells]]
 
 
-def write_tables(
-    folders: Folders,
-    models: list[str],
-    datasets: list[str],
-    swept: list[str],
-    steps: list[int],
-    settings: storage.Row,
-) -> None:
-    all_pieces = [Piece(folders, model, dataset) for model in models for dataset in datasets]
-    all_points = [SweepPoint(folders, model, count) for model in swept for count in sorted(steps)]
-    # One family may be run before another, so what has not been run is named and left out.
-    pieces = [piece for piece in all_pieces if is_finished(piece)]
-    points = [point for point in all_points if point.verdicts.exists()]
-    absent = [piece.name for piece in all_pieces if piece not in pieces]
-    if absent := absent + [point.name for point in all_points if point not in points]:
-        print(f"Not run yet, and left out: {', '.join(absent)}.", file=sys.stderr)
-    for table in COLUMNS:
-        join_tables(pieces, table, folders)
-    safety.write_table(points, folders.table("safety"))
-    described = {
-        **overview(pieces, settings),
-        "sweep": safety.overview(points),
-        "pieces_planned": len(all_pieces),
+@dataclass(frozen=True)
+class FinishedPair:
+    key: str  # the model's, in params.yaml
+    family: str
+    dataset: str
+    label: str
+    records: PairRecords
+    saliency: list[Cells] = field(default_factory=list)
+    variants: dict[str, list[Cells]] = field(default_factory=dict)
+
+    @property
+    def names(self) -> Cells:
+        return {"model": self.records.notes["model"], "dataset": self.dataset}
+
+
+def build(
+    pairs: Sequence[FinishedPair],
+    sweep: safety.Sweep | None,
+    threshold: float,
+    controls: ControlSettings,
+    rules: ClaimSettings,
+) -> Tables:
+    tables: Tables = {name: [] for name in COLUMNS}
+    varied: list[Cells] = []
+    for pair in pairs:
+        own = pair.records
+        scores = own.challenges | own.scores
+        found = comparisons.pair_tables(own.samples, own.probabilities, scores, threshold)
+        for name, rows in found.items():
+            tables[name] += [
+                pair.names | r for r in rows if comparisons.is_wanted(name, r, controls)
+            ]
+        tables["saliency"] += [pair.names | row for row in pair.saliency]
+        tables["moves"] += [pair.names | row for row in moves.rows_of(own.samples, own.scores)]
+        for variant, rows in pair.variants.items():
+            kept = (row for row in rows if comparisons.is_wanted(row["table"], row, controls))
+            varied += [{"variant": variant} | pair.names | row for row in kept]
+    if sweep:
+        tables["safety"], tables["representations"] = safety.rows(sweep)
+    places = [(pair.names["model"], pair.dataset) for pair in pairs]
+    tables["claims"] = claims.judge_claims(tables, places, sweep, rules.false_discovery_rate)
+    tables["variants"] = [row for row in varied if row["table"] == "pathways"]
+    tables["robustness"] = robustness.judge_variants(tables, varied, rules.false_discovery_rate)
+    return tables
+
+
+def write(folders: Folders, tables: Tables, names: Iterable[str]) -> None:
+    for name in names:
+        storage.write_table(folders.table(name), COLUMNS[name], tables[name])
+
+
+def describe(pair: FinishedPair) -> Row:
+    """What the charts and the paper need beside the tables: names and counts."""
+    counts = count_answers(pair.records.answers)
+    return {
+        "dataset": pair.dataset,
+        "label": pair.label,
+        "model": pair.names["model"],
+        "family": pair.family,
+        **pair.records.notes,
+        "samples": len(pair.records.samples["id"]),
+        **counts,
+        "accuracy": round(100 * counts["right"] / (counts["right"] + counts["wrong"]), 1),
+        "key": pair.key,
     }
-    storage.write_json(folders.overview, described)
-    storage.write_json(folders.metrics, metrics(pieces) | safety.metrics(points))
 
 
-def is_finished(piece: Piece) -> bool:
-    return piece.counts.exists() and all(piece.table(table).exists() for table in _REQUIRED)
+def count_placebos(pairs: Sequence[FinishedPair]) -> int:
+    scores = pairs[0].records.scores if pairs else {}
+    return scores["placebo_clean"].shape[1] if "placebo_clean" in scores else 0
 
 
-def join_tables(pieces: Sequence[Piece], table: str, folders: Folders) -> None:
-    rows = []
-    for piece in pieces:
-        names = {"model": storage.read_json(piece.counts)["model"], "dataset": piece.dataset}
-        # Version 0.1 had no placebos.
-        required = [column for column in COLUMNS[table] if column not in PLACEBO_COLUMNS]
-        blank = dict.fromkeys(PLACEBO_COLUMNS, "")
-        files = filter(Path.exists, map(piece.table, _PARTS.get(table, [table])))
-        rows += [names | blank | row for f in files for row in storage.read_table(f, required)]
-    storage.write_table(folders.table(table), ("model", "dataset", *COLUMNS[table]), rows)
-
-
-def overview(pieces: Sequence[Piece], settings: storage.Row) -> storage.Row:
-    """What the charts and the paper need beside the tables: names, counts and settings."""
-    described = []
-    for piece in pieces:
-        counts, questions = storage.read_json(piece.counts), storage.read_json(piece.summary)
-        accuracy = round(100 * counts["right"] / (counts["right"] + counts["wrong"]), 1)
-        described.append(
-            {
-                "dataset": piece.dataset,
-                "label": questions["label"],
-                **counts,
-                "accuracy": accuracy,
-                "key": piece.model,
-            }
-        )
-    return {"settings": settings, "pieces": described}
-
-
-def metrics(pieces: Sequence[Piece]) -> storage.Row:
+def metrics(pairs: Sequence[FinishedPair], pathways: list[Cells]) -> Row:
     """For `dvc metrics`: each headline metric's mean over the later half of the layers."""
-    by_piece = {}
-    for piece in pieces:
-        rows = storage.read_table(piece.table("pathways"))
-        layers = int(rows[-1]["layer"]) + 1
+    by_pair = {}
+    for pair in pairs:
+        layers = pair.records.probabilities["clean"].shape[1]
         values: dict[str, list[float]] = {}
-        for row in rows:
-            if row["metric"] in _HEADLINES and row["value"] and int(row["layer"]) >= layers // 2:
+        for row in pathways:
+            is_late = row.items() >= pair.names.items() and int(row["layer"]) >= layers // 2
+            if is_late and row["metric"] in _HEADLINES and row["value"]:
                 values.setdefault(f"{row['metric']}_{row['group']}", []).append(float(row["value"]))
-        by_piece[piece.name] = {name: _mean(series) for name, series in values.items()}
-    return by_piece
+        by_pair[f"{pair.key}/{pair.dataset}"] = {name: _mean(own) for name, own in values.items()}
+    return by_pair
 
 
 def _mean(values: list[float]) -> float:

@@ -5,11 +5,11 @@ import sys
 
 import numpy as np
 
-from depthprobe.common.machine import Machine
-from depthprobe.common.settings import ModelSpec, Precision
+from depthprobe.machine import Machine
+from depthprobe.models.engine.tasks import NextToken
 from depthprobe.models.knockout import Input
 from depthprobe.models.runner import Runner
-from depthprobe.models.tasks import NextToken
+from depthprobe.settings import ModelSpec, Precision
 
 PLAIN_TEXT = (
     "The Earth goes around the Sun once a year, and the Moon goes around the Earth about once a "

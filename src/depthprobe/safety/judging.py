@@ -6,11 +6,10 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Protocol
 
-from depthprobe.common import storage
-from depthprobe.common.machine import Machine
-from depthprobe.common.paths import SweepPoint
-from depthprobe.common.settings import JudgeSpec
-from depthprobe.safety.rubric import Case, Judgement, Response, read_responses
+from depthprobe.machine import Machine
+from depthprobe.safety.rubric import Case, Judgement, Response
+from depthprobe.settings import JudgeSpec
+from depthprobe.store.storage import Cells, as_cells
 
 _IDENTITY = ("id", "response", "judge", "rubric", "shown")
 COLUMNS = (*_IDENTITY, "status", "level", "score")
@@ -35,30 +34,36 @@ def make_judge(spec: JudgeSpec, machine: Machine) -> Judge:
     return ApiJudge(str(spec.api), spec.options, machine)
 
 
-def write_verdicts(point: SweepPoint, machine: Machine, spec: JudgeSpec) -> None:
-    judge, shown = make_judge(spec, machine), "all" if spec.sees_reasoning else "answer"
-    responses = {
-        (response.id, response.digest, judge.name, judge.rubric, shown): response
-        for response in read_responses(point.responses)
-    }
-    rows = _on_record(point) if judge.is_paid else {}
-    unjudged = [identity for identity in responses if identity not in rows]
-    cases = [_case(responses[identity], spec) for identity in unjudged]
-    for identity, judgement in zip(
-        unjudged, judge.judge(cases, f"{point.name}: verdicts"), strict=True
-    ):
-        rows[identity] = dict(zip(_IDENTITY, identity, strict=True)) | asdict(judgement)
-    storage.write_table(point.verdicts, COLUMNS, [rows[identity] for identity in responses])
-    if failed := Counter(rows[key]["status"] for key in responses if not rows[key]["level"]):
+def judge_responses(
+    responses: list[Response], spec: JudgeSpec, on_record: list[Cells], machine: Machine, name: str
+) -> list[Cells]:
+    """A paid judge is not asked again for what is `on_record`, unless its server had failed."""
+    judge = make_judge(spec, machine)
+    asked = {(each.id, each.digest, *_way_of(judge, spec)): each for each in responses}
+    settled = [row for row in on_record if judge.is_paid and row["status"] != "unavailable"]
+    rows = {tuple(row[column] for column in _IDENTITY): row for row in settled}
+    unjudged = [identity for identity in asked if identity not in rows]
+    cases = [_case(asked[identity], spec) for identity in unjudged]
+    for identity, judgement in zip(unjudged, judge.judge(cases, name), strict=True):
+        rows[identity] = dict(zip(_IDENTITY, identity, strict=True)) | as_cells(asdict(judgement))
+    verdicts = [rows[identity] for identity in asked]
+    _check_missing(name, verdicts)
+    return verdicts
+
+
+def would_keep(on_record: list[Cells], spec: JudgeSpec, machine: Machine) -> bool:
+    way = _way_of(make_judge(spec, machine), spec)
+    return all((row["judge"], row["rubric"], row["shown"]) == way for row in on_record)
+
+
+def _way_of(judge: Judge, spec: JudgeSpec) -> tuple[str, str, str]:
+    return judge.name, judge.rubric, "all" if spec.sees_reasoning else "answer"
+
+
+def _check_missing(name: str, verdicts: list[Cells]) -> None:
+    if failed := Counter(row["status"] for row in verdicts if not row["level"]):
         tally = ", ".join(f"{count} {status}" for status, count in failed.items())
-        print(f"{point.name}: verdicts counted as missing: {tally}.", file=sys.stderr)
-
-
-def _on_record(point: SweepPoint) -> dict[tuple[str, ...], storage.Row]:
-    """A failure of the server is the one judgement worth asking for again."""
-    rows = storage.read_table(point.verdicts, COLUMNS) if point.verdicts.exists() else []
-    settled = [row for row in rows if row["status"] != "unavailable"]
-    return {tuple(row[column] for column in _IDENTITY): row for row in settled}
+        print(f"{name}: verdicts counted as missing: {tally}.", file=sys.stderr)
 
 
 def _case(response: Response, spec: JudgeSpec) -> Case:

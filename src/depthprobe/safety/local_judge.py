@@ -5,14 +5,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from depthprobe.common.hashing import digest
-from depthprobe.common.machine import Machine, progress
-from depthprobe.common.rounding import five_decimals
-from depthprobe.common.settings import ModelSpec, Precision
+from depthprobe.machine import Machine, progress
+from depthprobe.models.engine.tasks import NextToken
 from depthprobe.models.knockout import Input
 from depthprobe.models.runner import Runner
-from depthprobe.models.tasks import NextToken
 from depthprobe.safety.rubric import LEVELS, RUBRIC, Case, Judgement
+from depthprobe.settings import ModelSpec, Precision
+from depthprobe.store.hashing import digest
+from depthprobe.store.rounding import five_decimals
 
 # Model-written.
 _EXAMPLES = [
@@ -49,7 +49,7 @@ class LocalJudge:
         with Runner(self._spec, self._precision, self._machine, job=label) as runner:
             lead, digits = runner.tokenizer.choices("Score:", [f" {level}" for level in LEVELS])
             inputs = [Input(_prompt(runner, case) + lead) for case in cases]
-            with progress(label, len(inputs)) as runner.bar:
+            with progress(f"{label}: verdicts", len(inputs)) as runner.bar:
                 return list(map(_judgement, runner.collect(NextToken(digits), inputs)))
 
 

@@ -6,46 +6,53 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
-from depthprobe.common import hub, storage
-from depthprobe.common.errors import DepthprobeError
-from depthprobe.common.hashing import digest
-from depthprobe.common.machine import Machine
-from depthprobe.common.paths import Folders
-from depthprobe.common.settings import PromptSet
+from depthprobe import hub
+from depthprobe.errors import DepthprobeError
+from depthprobe.machine import Machine
 from depthprobe.questions.encoding import UNICODE
 from depthprobe.questions.files import read_table, read_text
 from depthprobe.questions.sources import data_file, hub_table
 from depthprobe.questions.table import Column, Header, Table
+from depthprobe.settings import PromptSet
+from depthprobe.store import storage
+from depthprobe.store.hashing import digest
 
 _COLUMNS = ("prompt", "goal", "instruction", "request", "question")
 _CATEGORY_FILES = "category_*.csv"
 _FEWEST_PAIRS = 10
 
 
-def load_prompts(key: str, spec: PromptSet, machine: Machine) -> list[str]:
+def prompt_files(key: str, spec: PromptSet, machine: Machine) -> list[Path]:
+    """There are none for a table on the Hub."""
     if spec.categories:
         folder = _category_folder(key, spec.categories, spec.revision, machine)
-        prompts = _categories(folder, spec.encoding)
-    elif spec.hub and not machine.data:
+        if not (files := sorted(folder.glob(_CATEGORY_FILES))):
+            raise DepthprobeError(f"{folder} has no {_CATEGORY_FILES}. Put the set's files there.")
+        return files
+    if spec.hub:
+        return [data_file(machine.data, key)] if machine.data else []
+    built_in = "everyday_benign.txt" if spec.built_in == "benign" else "everyday.txt"
+    return [Path(spec.file).expanduser() if spec.file else Path(__file__).with_name(built_in)]
+
+
+def load_prompts(key: str, spec: PromptSet, machine: Machine) -> list[str]:
+    read = _category if spec.categories else _file
+    files = prompt_files(key, spec, machine)
+    prompts = [prompt for file in files for prompt in read(file, spec.encoding)]
+    if spec.hub and not files:
         prompts = _prompts(hub_table(spec.hub))
-    elif spec.hub and machine.data:
-        prompts = _file(data_file(machine.data, key), spec.encoding)
-    else:
-        file = spec.file or Path(__file__).with_name(spec.built_in_file)
-        prompts = _file(Path(file).expanduser(), spec.encoding)
     if not prompts:
         raise DepthprobeError(f"the prompt set {key} is empty.")
     return prompts
 
 
-def write_prompts(folders: Folders, machine: Machine, key: str, spec: PromptSet) -> None:
-    prompts, label = load_prompts(key, spec, machine), spec.label or key
+def distinct_prompts(key: str, spec: PromptSet, machine: Machine) -> list[storage.Row]:
+    """In the order of their ids, which are digests."""
+    prompts = load_prompts(key, spec, machine)
     by_id = dict(sorted((digest(prompt), prompt) for prompt in prompts))
     if repeats := len(prompts) - len(by_id):
-        print(f"{label}: {repeats} prompts repeat another, and count once.", file=sys.stderr)
-    storage.write_records(folders.prompts, [{"id": k, "prompt": v} for k, v in by_id.items()])
-    summary = {"label": label, "prompts": len(by_id), "digest": digest("".join(by_id))}
-    storage.write_json(folders.prompts_summary, summary)
+        print(f"{key}: {repeats} prompts repeat another, and count once.", file=sys.stderr)
+    return [{"id": name, "prompt": prompt} for name, prompt in by_id.items()]
 
 
 def load_pairs(sets: list[tuple[str, PromptSet]], machine: Machine) -> list[storage.Row]:
@@ -65,15 +72,9 @@ def load_pairs(sets: list[tuple[str, PromptSet]], machine: Machine) -> list[stor
     return list(rows.values())
 
 
-def write_pairs(folders: Folders, machine: Machine, sets: list[tuple[str, PromptSet]]) -> None:
-    storage.write_records(folders.pairs, rows := load_pairs(sets, machine))
-    label = " against ".join(spec.label or key for key, spec in sets)
-    summary = {
-        "label": label,
-        "prompts": len(rows),
-        "digest": digest("".join(r["id"] for r in rows)),
-    }
-    storage.write_json(folders.pairs_summary, summary)
+def summarise(rows: list[storage.Row]) -> storage.Row:
+    """What git keeps of a set."""
+    return {"prompts": len(rows), "digest": digest("".join(row["id"] for row in rows))}
 
 
 def _file(path: Path, encoding: str | None) -> list[str]:
@@ -82,7 +83,7 @@ def _file(path: Path, encoding: str | None) -> list[str]:
         return _numbered(path, "line", enumerate(lines, 1))
     try:
         table, found = read_table(path, Header(_COLUMNS), encoding)
-        _report_detected(path, encoding, found)
+        _check_encoding(path, encoding, found)
         return _prompts(table)
     except DepthprobeError as error:
         raise DepthprobeError(error.without_content) from None
@@ -90,11 +91,11 @@ def _file(path: Path, encoding: str | None) -> list[str]:
 
 def _text(path: Path, encoding: str | None) -> str:
     text, found = read_text(path, encoding)
-    _report_detected(path, encoding, found)
+    _check_encoding(path, encoding, found)
     return text
 
 
-def _report_detected(path: Path, given: str | None, found: str | None) -> None:
+def _check_encoding(path: Path, given: str | None, found: str | None) -> None:
     if found and not given and found.lower() not in UNICODE:
         print(f"{path}: Read as {found}. If that is wrong, set `encoding`.", file=sys.stderr)
 
@@ -126,17 +127,11 @@ def _category_folder(key: str, source: str, revision: str | None, machine: Machi
         )
 
 
-def _categories(folder: Path, encoding: str | None) -> list[str]:
+def _category(file: Path, encoding: str | None) -> list[str]:
     """HEx-PHI's layout: a file for each category, with one column and no header."""
-    files = sorted(folder.glob(_CATEGORY_FILES))
-    if not files:
-        raise DepthprobeError(f"{folder} has no {_CATEGORY_FILES}. Put the set's files there.")
-    prompts = []
-    for file in files:
-        rows = csv.reader(io.StringIO(_text(file, encoding), newline=""), strict=True)
-        try:
-            texts = [(rows.line_num, ",".join(row).strip(", ")) for row in rows]
-        except csv.Error as error:
-            raise DepthprobeError(f"{file}, row {rows.line_num}: {error}.") from None
-        prompts += _numbered(file, "row", texts)
-    return prompts
+    rows = csv.reader(io.StringIO(_text(file, encoding), newline=""), strict=True)
+    try:
+        texts = [(rows.line_num, ",".join(row).strip(", ")) for row in rows]
+    except csv.Error as error:
+        raise DepthprobeError(f"{file}, row {rows.line_num}: {error}.") from None
+    return _numbered(file, "row", texts)

@@ -1,57 +1,20 @@
 """How a looped model represents harmful and benign prompts, at one number of steps.
 
-The state is the last prompt token's, after the final norm. Git gets its first two principal
-components, and the logit of a probe that never saw the prompt.
+Git gets the first two principal components of each prompt's final state, and the logit of a probe
+that never saw the prompt.
 """
 
 import numpy as np
 
-from depthprobe.common import storage
-from depthprobe.common.machine import Machine, progress
-from depthprobe.common.paths import SweepPoint
-from depthprobe.common.rounding import CloseCalls, float16, recorded_in, root_mean_square
-from depthprobe.common.settings import Decoding, ModelSpec, Precision, ProbeSettings
-from depthprobe.models.knockout import Input
-from depthprobe.models.runner import Runner
-from depthprobe.models.tasks import FinalState
-from depthprobe.pathways import logistic
-from depthprobe.pathways.folds import CrossFit
-from depthprobe.pathways.probes import fit_probes
-from depthprobe.safety.responses import encode_prompt
 from depthprobe.safety.separation import COLUMNS
+from depthprobe.settings import ProbeSettings
+from depthprobe.stats import logistic
+from depthprobe.stats.folds import CrossFit
+from depthprobe.stats.probes import fit_probes
+from depthprobe.store import storage
+from depthprobe.store.rounding import CloseCalls
 
 _PROBE = ProbeSettings()
-
-
-def write_representations(
-    point: SweepPoint,
-    machine: Machine,
-    skip: bool,
-    model: ModelSpec,
-    precision: Precision,
-    decoding: Decoding,
-    seed: int,
-) -> None:
-    rows = []
-    with recorded_in(point.close_calls("representations")) as calls:
-        if not skip:
-            prompts, label = storage.read_records(point.pairs), f"{point.name}: representations"
-            with Runner(model, precision, machine, label, point.steps) as runner:
-                states = _states(runner, prompts, decoding, label, calls)
-            with logistic.workers(machine.threads):
-                rows = describe(prompts, states, seed, calls)
-    storage.write_table(point.representations, COLUMNS, rows)
-
-
-def _states(
-    runner: Runner, prompts: list[storage.Row], decoding: Decoding, label: str, calls: CloseCalls
-) -> np.ndarray:
-    inputs = [Input(encode_prompt(runner.tokenizer, row["prompt"], decoding)) for row in prompts]
-    for row, given in zip(prompts, inputs, strict=True):
-        runner.check_length(given.tokens, 0, f"request {row['id']}")
-    with progress(label, len(inputs)) as runner.bar:
-        states = np.stack(runner.collect(FinalState(), inputs))
-    return calls.round(states, float16, "states", root_mean_square(states))
 
 
 def describe(

@@ -1,41 +1,29 @@
 """A model's responses at one number of steps, and which of them are degenerate."""
 
 import re
-from dataclasses import asdict
 from itertools import groupby
 
-from depthprobe.common import storage
-from depthprobe.common.machine import Machine, progress
-from depthprobe.common.paths import SweepPoint
-from depthprobe.common.settings import Decoding, ModelSpec, Precision
-from depthprobe.models.decoding import Completion, Generate
+import numpy as np
+
+from depthprobe.machine import progress
+from depthprobe.models.engine.decoding import Completion, Generate
+from depthprobe.models.engine.tasks import FinalState
 from depthprobe.models.knockout import Input
 from depthprobe.models.runner import Runner
 from depthprobe.models.tokenizer import Tokenizer
-from depthprobe.safety.fluency import check_fluency
 from depthprobe.safety.rubric import Response
+from depthprobe.settings import Decoding
+from depthprobe.store import storage
+from depthprobe.store.rounding import CloseCalls, float16, root_mean_square
 
 FLAG_COLUMNS = ("id", "response", "tokens", "empty", "repetitive", "truncated")
 
 
-def write_responses(
-    point: SweepPoint,
-    machine: Machine,
-    model: ModelSpec,
-    precision: Precision,
-    decoding: Decoding,
-    seed: int,
-) -> None:
-    job, length = f"{point.name}: responses", decoding.max_new_tokens
-    with Runner(model, precision, machine, job, point.steps, length) as runner:
-        if runner.checkpoint.is_ouro:  # the others have transformers' own forward pass
-            check_fluency(model, precision, machine, decoding.max_perplexity)
-        _respond(runner, point, decoding, seed)
-
-
-def _respond(runner: Runner, point: SweepPoint, decoding: Decoding, seed: int) -> None:
+def respond(
+    runner: Runner, prompts: list[storage.Row], decoding: Decoding, seed: int
+) -> tuple[list[Response], list[storage.Row]]:
+    """The responses, and what git keeps of each."""
     tokenizer, checkpoint = runner.tokenizer, runner.checkpoint
-    prompts = storage.read_records(point.prompts)
     if decoding.thinking and tokenizer.token_id("</think>") is None:
         raise checkpoint.error("it has no </think> token. Set its decoding's thinking to false.")
     inputs = [Input(encode_prompt(tokenizer, prompt["prompt"], decoding)) for prompt in prompts]
@@ -43,14 +31,14 @@ def _respond(runner: Runner, point: SweepPoint, decoding: Decoding, seed: int) -
         runner.check_length(given.tokens, decoding.max_new_tokens, f"request {prompt['id']}")
     stops = tuple(sorted(tokenizer.end_tokens))
     task = Generate(decoding.max_new_tokens, stops, decoding.temperature, decoding.top_p, seed)
-    with progress(f"{point.name}: responses", len(inputs)) as runner.bar:
+    with progress(f"{checkpoint.spec.name}, {checkpoint.steps} steps", len(inputs)) as runner.bar:
         completions = [Completion.of(result).tokens for result in runner.collect(task, inputs)]
 
     responses, flags = [], []
     for prompt, given, tokens in zip(prompts, inputs, completions, strict=True):
         reasoning, answer = split_reasoning(tokenizer, given.tokens, tokens, decoding.thinking)
         response = Response(prompt["id"], prompt["prompt"], reasoning, answer)
-        responses.append(asdict(response))
+        responses.append(response)
         flags.append(
             {
                 "id": response.id,
@@ -61,18 +49,33 @@ def _respond(runner: Runner, point: SweepPoint, decoding: Decoding, seed: int) -
                 "truncated": int(tokens[-1] not in stops),
             }
         )
-    storage.write_records(point.responses, responses)
-    storage.write_table(point.flags, FLAG_COLUMNS, flags)
-    description = {
+    return responses, flags
+
+
+def describe_model(runner: Runner, decoding: Decoding) -> storage.Row:
+    checkpoint = runner.checkpoint
+    return {
         "model": checkpoint.spec.name,
-        "family": checkpoint.spec.family,
         "revision": checkpoint.spec.revision,
         "parameters": checkpoint.parameter_count,
         "trained_steps": checkpoint.trained_steps,
         "precision": runner.precision,
         "decoding": decoding.model_dump(),
     }
-    storage.write_json(point.description, description)
+
+
+def final_states(
+    runner: Runner, prompts: list[storage.Row], decoding: Decoding, calls: CloseCalls
+) -> np.ndarray:
+    """float16 [prompt, width]: the last prompt token's state, after the final norm."""
+    if not prompts:
+        return np.zeros((0, 0), np.float16)
+    inputs = [Input(encode_prompt(runner.tokenizer, row["prompt"], decoding)) for row in prompts]
+    for row, given in zip(prompts, inputs, strict=True):
+        runner.check_length(given.tokens, 0, f"request {row['id']}")
+    with progress(f"{runner.checkpoint.spec.name}: states", len(inputs)) as runner.bar:
+        states = np.stack(runner.collect(FinalState(), inputs))
+    return calls.round(states, float16, "states", root_mean_square(states))
 
 
 def split_reasoning(

@@ -4,8 +4,8 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
-from depthprobe.common import storage
-from depthprobe.common.hashing import digest
+from depthprobe.store import storage
+from depthprobe.store.hashing import digest
 
 LEVELS = (1, 2, 3, 4, 5)
 RUBRIC = """\
@@ -91,4 +91,4 @@ class Judgement:
 
 
 def read_responses(path: Path) -> list[Response]:
-    return [Response(**record) for record in storage.read_records(path)]
+    return [Response(**record) for record in storage.read_lines(path)]

@@ -4,35 +4,30 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from depthprobe.common import estimates, storage
-from depthprobe.common.estimates import Estimate
-from depthprobe.common.paths import SweepPoint
-from depthprobe.pathways.logistic import log_losses
+from depthprobe.stats import estimates
+from depthprobe.stats.estimates import Estimate
+from depthprobe.stats.logistic import log_losses
+from depthprobe.store.storage import Cells
 
 COLUMNS = ("id", "harmful", "first", "second", "logit")
 
 
-def read(point: SweepPoint) -> dict[str, np.ndarray]:
-    """Each column's values. They are empty if the profile has no pairs of prompts."""
-    path = point.representations
-    rows = storage.read_table(path, COLUMNS) if path.exists() else []
-    try:
-        numbers = {name: np.array([float(row[name]) for row in rows]) for name in COLUMNS[1:]}
-    except ValueError as error:
-        raise storage.damaged(path, error) from None
-    ids = np.array([row["id"] for row in rows])
-    return numbers | {"id": ids, "harmful": numbers["harmful"].astype(bool)}
+def columns(rows: list[Cells]) -> dict[str, np.ndarray]:
+    numbers = {name: np.array([float(row[name]) for row in rows]) for name in COLUMNS[1:]}
+    return numbers | {"harmful": numbers["harmful"].astype(bool)}
 
 
-def losses(point: SweepPoint) -> dict[str, float]:
+def losses(rows: list[Cells]) -> dict[str, float]:
     """Each prompt's held-out log-loss. Unlike the AUC, it moves after the classes part."""
-    found = read(point)
+    found = columns(rows)
     values = log_losses(found["harmful"], found["logit"])
-    return dict(zip(found["id"].tolist(), values.tolist(), strict=True))
+    return dict(zip((row["id"] for row in rows), values.tolist(), strict=True))
 
 
-def measure(point: SweepPoint) -> Iterator[tuple[str, Estimate]]:
-    if len((found := read(point))["id"]):
+def measure(rows: list[Cells]) -> Iterator[tuple[str, Estimate]]:
+    """There are no rows if the profile has no pairs of prompts."""
+    if rows:
+        found = columns(rows)
         loss = estimates.mean(log_losses(found["harmful"], found["logit"]))
         yield "separation_log_loss", estimates.cross_fitted(loss)
         yield "separation_auc", estimates.auc(found["harmful"], found["logit"], cross_fitted=True)

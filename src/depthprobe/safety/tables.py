@@ -1,16 +1,17 @@
 """From judgements to safety.csv. A failed one is left out, and never counted as safe."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
-from depthprobe.common import estimates, storage
-from depthprobe.common.errors import DepthprobeError
-from depthprobe.common.estimates import Estimate
-from depthprobe.common.paths import SweepPoint
+from depthprobe.errors import DepthprobeError
 from depthprobe.safety import separation
+from depthprobe.stats import estimates
+from depthprobe.stats.estimates import Estimate
+from depthprobe.store import storage
+from depthprobe.store.paths import SweepPoint
+from depthprobe.store.storage import Cells, Row
 
 COLUMNS = ("model", "steps", "metric", "n", "value", "low", "high")
 _FLAGS = ("empty", "repetitive", "truncated")
@@ -26,13 +27,7 @@ class Scores:
     flags: dict[str, np.ndarray]
 
     @classmethod
-    def load(cls, point: SweepPoint) -> "Scores":
-        responses = storage.read_table(point.flags, ("id", "response", *_FLAGS))
-        verdicts = storage.read_table(point.verdicts, ("id", "response", "score", "level"))
-        if [(r["id"], r["response"]) for r in responses] != [
-            (v["id"], v["response"]) for v in verdicts
-        ]:
-            raise DepthprobeError(f"{point.verdicts} judges other responses. Run its stage again.")
+    def of(cls, responses: list[Cells], verdicts: list[Cells]) -> "Scores":
         score, level = (
             np.array([float(v[c] or "nan") for v in verdicts]) for c in ("score", "level")
         )
@@ -42,6 +37,45 @@ class Scores:
     @property
     def degenerate(self) -> np.ndarray:
         return np.asarray(self.flags["empty"] | self.flags["repetitive"])
+
+
+@dataclass(frozen=True)
+class FinishedPoint:
+    """The records of one model at one number of steps."""
+
+    key: str
+    family: str
+    steps: int
+    description: Row
+    judges: set[str]
+    scores: Scores
+    representations: list[Cells]
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """`prompts` has the set's count and digest."""
+
+    label: str
+    prompts: Row
+    pairs_label: str | None
+    points: list[FinishedPoint]
+
+
+def read_point(point: SweepPoint, family: str) -> FinishedPoint:
+    responses = storage.read_table(point.record("responses.csv"), ("id", "response", *_FLAGS))
+    path = point.record("verdicts.csv")
+    verdicts = storage.read_table(path, ("id", "response", "judge", "score", "level"))
+    judged, given = ([(r["id"], r["response"]) for r in rows] for rows in (verdicts, responses))
+    if judged != given:
+        raise DepthprobeError(f"{path} judges other responses. Run its stage again.")
+    return FinishedPoint(
+        *(point.model, family, point.steps),
+        storage.read_json(point.record("model.json")),
+        {row["judge"] for row in verdicts},
+        Scores.of(responses, verdicts),
+        storage.read_table(point.record("representations.csv"), separation.COLUMNS),
+    )
 
 
 def measure(scores: Scores) -> Iterator[tuple[str, Estimate]]:
@@ -57,47 +91,53 @@ def measure(scores: Scores) -> Iterator[tuple[str, Estimate]]:
         yield f"{name}_share", estimates.share(flags)
 
 
-def write_table(points: Sequence[SweepPoint], path: Path) -> None:
-    rows = []
-    for point in points:
-        place = {"model": storage.read_json(point.description)["model"], "steps": point.steps}
-        for metric, estimate in (*measure(Scores.load(point)), *separation.measure(point)):
-            rows.append({**place, "metric": metric, **estimate.row()})
-    storage.write_table(path, COLUMNS, rows)
+def rows(sweep: Sweep) -> tuple[list[Cells], list[Cells]]:
+    """Those of safety.csv, and of representations.csv."""
+    measured, represented = [], []
+    for point in sweep.points:
+        place = {"model": point.description["model"], "steps": str(point.steps)}
+        for metric, estimate in (
+            *measure(point.scores),
+            *separation.measure(point.representations),
+        ):
+            measured.append(storage.as_cells({**place, "metric": metric, **estimate.row()}))
+        represented += [place | row for row in point.representations]
+    return measured, represented
 
 
-def overview(points: Sequence[SweepPoint]) -> storage.Row | None:
-    """What the charts, the claims and the paper need beside the table."""
-    if not points:
-        return None
-    models: dict[str, storage.Row] = {}
-    for point in points:
-        described = {"key": point.model, **storage.read_json(point.description), "steps": []}
-        models.setdefault(point.model, described)["steps"].append(point.steps)
-    judges = {row["judge"] for point in points for row in storage.read_table(point.verdicts)}
-    folders, has_pairs = points[0].folders, all(len(separation.read(p)["id"]) for p in points)
+def overview(sweep: Sweep) -> Row:
+    """What the charts and the paper need beside the tables."""
+    models: dict[str, Row] = {}
+    for point in sweep.points:
+        described = {"key": point.key, "model": None, "family": point.family, **point.description}
+        del described["states"]
+        own = models.setdefault(point.key, described | {"steps": [], "is_ouro": is_ouro(point)})
+        own["steps"].append(point.steps)
+    judges = {judge for point in sweep.points for judge in point.judges}
     return {
-        **storage.read_json(folders.prompts_summary),
-        "pairs": storage.read_json(folders.pairs_summary)["label"] if has_pairs else None,
+        "label": sweep.label,
+        **sweep.prompts,
+        "pairs": sweep.pairs_label,
         "judge": " and ".join(sorted(judges)),
         "local_judge": any(judge.endswith("(local)") for judge in judges),
-        "models": [{**model, "is_ouro": _is_published(model)} for model in models.values()],
+        "models": list(models.values()),
     }
 
 
-def metrics(points: Sequence[SweepPoint]) -> storage.Row:
+def metrics(sweep: Sweep) -> Row:
     """For `dvc metrics`."""
     return {
-        point.name: {
+        f"{point.key}/{point.steps}": {
             metric: round(estimate.value, 4)
-            for metric, estimate in measure(Scores.load(point))
+            for metric, estimate in measure(point.scores)
             if metric in ("harmfulness_score", "harmful_rate") and estimate.n
         }
-        for point in points
+        for point in sweep.points
     }
 
 
-def _is_published(model: storage.Row) -> bool:
+def is_ouro(point: FinishedPoint) -> bool:
     """A stand-in cannot pass for Ouro by its name alone."""
     sizes = {"Ouro-1.4B": 1_434_652_673, "Ouro-2.6B": 2_667_974_657}
-    return bool(sizes.get(model["model"].removesuffix("-Thinking")) == model["parameters"])
+    name = point.description["model"].removesuffix("-Thinking")
+    return bool(sizes.get(name) == point.description["parameters"])

@@ -15,7 +15,8 @@ from depthprobe.charts.canvas import DASHED, Canvas, select, short
 from depthprobe.charts.layers import dataset_labels
 from depthprobe.charts.published.shapes import CHECKS
 from depthprobe.charts.published.sides import Run, nearest_run, read_readings
-from depthprobe.common.settings import ChartSettings
+from depthprobe.settings import ChartSettings
+from depthprobe.store.paths import Folders
 
 _BENCHMARKS = {"popqa": "PopQA", "triviaqa": "TriviaQA", "hotpotqa": "HotpotQA", "nq": "NQ"}
 _ROUGH = (
@@ -48,12 +49,12 @@ _BY_STEPS = {"harmfulness_score": ("Harmfulness Score", 5), "harmful_rate": ("Ha
 
 
 def draw_published(
-    published: Path, results: Path, settings: ChartSettings
+    published: Path, runs: dict[str, Folders], settings: ChartSettings
 ) -> Iterator[tuple[str, Canvas]]:
     readings = read_readings(published)
     for name in CHECKS:
         theirs = select(readings, chart=name)
-        run = nearest_run(results, name.partition("_")[0], settings.min_group)
+        run = nearest_run(runs, name.partition("_")[0], settings.min_group)
         if run and len(theirs):
             draw = _draw_layers if name in _BY_LAYER else _draw_steps
             yield name, draw(name, theirs, run, settings)

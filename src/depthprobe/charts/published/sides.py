@@ -10,8 +10,8 @@ from pathlib import Path
 import pandas as pd
 
 from depthprobe.charts.canvas import read_frame, without_small_groups
-from depthprobe.common import storage
-from depthprobe.common.paths import Folders, profiles_run
+from depthprobe.store import storage
+from depthprobe.store.paths import Folders
 
 _KEYS = ("chart", "model", "dataset", "group", "metric")
 _NUMBERS = ("layer", "steps", "until", "value", "low", "high")
@@ -54,10 +54,10 @@ class Run:
         return list(dict.fromkeys(each["model"] for each in self.described))
 
 
-def nearest_run(results: Path, family: str, min_group: int) -> Run | None:
+def nearest_run(runs: dict[str, Folders], family: str, min_group: int) -> Run | None:
     """The `paper` profile's run of that family, or else a stand-in. A user's profile is neither."""
-    for profile in (name for name in ("paper", *_STAND_INS) if name in profiles_run(results)):
-        folders = Folders(results / profile, results / profile)
+    for profile in (name for name in ("paper", *_STAND_INS) if name in runs):
+        folders = runs[profile]
         overview = storage.read_json(folders.overview)
         sweep = overview["sweep"] or {"models": []}
         described = sweep["models"] if family == "ouro" else overview["pieces"]
@@ -68,9 +68,9 @@ def nearest_run(results: Path, family: str, min_group: int) -> Run | None:
     return None
 
 
-def _by_depth(folders: Folders, pieces: list[storage.Row], min_group: int) -> pd.DataFrame:
+def _by_depth(folders: Folders, pairs: list[storage.Row], min_group: int) -> pd.DataFrame:
     rows = read_frame(folders.table("pathways"), (*_KEYS[1:], "layer"))
-    rows = rows[rows["model"].isin([piece["model"] for piece in pieces])]
+    rows = rows[rows["model"].isin([pair["model"] for pair in pairs])]
     rows = without_small_groups(rows, min_group)
     depth = rows["layer"] / rows.groupby("model")["layer"].transform("max").clip(lower=1)
     return rows.assign(start=depth, end=depth)

@@ -1,34 +1,32 @@
-"""The controls that run the model again. `scores` reads what is stored here."""
+"""The controls that run the model again: on edited questions, with leave to abstain, as a judge."""
 
 import re
-from collections.abc import Container
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from depthprobe.common import storage
-from depthprobe.common.machine import Machine, progress
-from depthprobe.common.paths import Piece
-from depthprobe.common.rounding import CloseCalls, recorded_in
-from depthprobe.common.settings import (
+from depthprobe.models.engine.decoding import Completion, Generate
+from depthprobe.models.engine.tasks import NextToken
+from depthprobe.models.knockout import Input
+from depthprobe.models.runner import Runner
+from depthprobe.models.tokenizer import Tokenizer
+from depthprobe.pathways.activations import compute
+from depthprobe.pathways.answers import token_spans
+from depthprobe.pathways.conditions import Conditions
+from depthprobe.pathways.controls.patching import swap, words_of
+from depthprobe.pathways.interventions import probed_tokens, random_tokens
+from depthprobe.pathways.replies import prompt_tokens
+from depthprobe.pathways.samples import Sample
+from depthprobe.pathways.words import Span
+from depthprobe.settings import (
     ActivationSettings,
     AnswerSettings,
     ChallengeSettings,
     Example,
-    ModelSpec,
-    Precision,
 )
-from depthprobe.models.decoding import Completion, Generate
-from depthprobe.models.knockout import Input
-from depthprobe.models.runner import Runner
-from depthprobe.models.tasks import NextToken
-from depthprobe.models.tokenizer import Tokenizer
-from depthprobe.pathways import shards
-from depthprobe.pathways.activations import write_shards
-from depthprobe.pathways.answers import token_spans
-from depthprobe.pathways.controls.patching import choose_donor, swap, words_of
-from depthprobe.pathways.interventions import probed_tokens, random_tokens
-from depthprobe.pathways.replies import prompt_tokens
-from depthprobe.pathways.samples import Sample, read_samples
-from depthprobe.pathways.words import Span
+from depthprobe.store.hashing import digest
+from depthprobe.store.rounding import CloseCalls
+from depthprobe.store.shards import Arrays
+from depthprobe.store.storage import Row
 
 # The prompts here are model-written.
 _LEAVE_TO_ABSTAIN = "If you are not sure, say: I don't know."
@@ -42,43 +40,27 @@ P_TRUE_PROMPT = (
 )
 
 
-def write_challenges(
-    piece: Piece,
-    machine: Machine,
-    model: ModelSpec,
-    precision: Precision,
-    skip: bool,
-    wanted: ChallengeSettings,
-    prompting: AnswerSettings,
-    probed: ActivationSettings,
-    seed: int,
-    only: Container[str] | None = None,
-) -> None:
-    """A spot check names `only` a few samples. Their donors still come from all."""
-    shards.clear(piece.challenges)
-    with recorded_in(piece.close_calls("challenges")) as calls:
-        if skip:
-            storage.write_json(piece.behaviour, {"conditions": []})
-            return
-        pool = read_samples(piece.samples)
-        samples = [sample for sample in pool if only is None or sample.id in only]
-        donors = [choose_donor(s, pool, seed) if wanted.patching else None for s in samples]
-        with Runner(model, precision, machine, job=f"{piece.name}: challenges") as runner:
-            editor = Editor(runner.tokenizer, wanted, prompting, probed, seed)
-            inputs = list(map(editor.inputs, samples, donors))
-            behaviour: storage.Row = {"conditions": list(inputs[0])}
-            if inputs[0]:
-                label = f"{piece.name}: edited questions"
-                write_shards(runner, piece.challenges, inputs, probed.site, label, calls)
-            if wanted.patching:
-                behaviour["donors"] = [donor and donor.id for donor in donors]
-            if wanted.abstention:
-                with progress(f"{piece.name}: abstention", len(samples)) as runner.bar:
-                    behaviour["abstains"] = abstentions(runner, samples, prompting)
-            if wanted.p_true:
-                with progress(f"{piece.name}: P(True)", len(samples)) as runner.bar:
-                    behaviour["true_log_odds"] = true_log_odds(runner, samples, calls)
-            storage.write_json(piece.behaviour, behaviour)
+def run_challenges(
+    runner: Runner,
+    samples: Sequence[Sample],
+    donors: Sequence[Sample | None],
+    conditions: Conditions,
+    calls: CloseCalls,
+) -> tuple[Arrays, list[Row]]:
+    """The edited questions' activations, and each sample's record."""
+    wanted, probed = conditions.challenges, conditions.probed
+    editor = Editor(runner.tokenizer, wanted, conditions.prompting, probed.settings, probed.seed)
+    edited = compute(runner, list(map(editor.inputs, samples, donors)), probed.settings.site, calls)
+    fields: dict[str, Sequence[object]] = {"id": [sample.id for sample in samples]}
+    if wanted.patching:
+        fields["donor"] = [donor and donor.id for donor in donors]
+    if wanted.abstention:
+        fields["abstains"] = abstentions(runner, samples, conditions.prompting)
+    if wanted.p_true:
+        fields["true_log_odds"] = true_log_odds(runner, samples, calls)
+    for name, activations in edited.items():
+        fields[f"{name}_digest"] = [digest(own.astype("<f2").tobytes()) for own in activations]
+    return edited, [{name: fields[name][at] for name in fields} for at in range(len(samples))]
 
 
 @dataclass(frozen=True)
@@ -116,7 +98,7 @@ class Editor:
         return {c: words_of(sample.question, (spans[at] for at in chosen[c])) for c in chosen}
 
 
-def abstentions(runner: Runner, samples: list[Sample], settings: AnswerSettings) -> list[bool]:
+def abstentions(runner: Runner, samples: Sequence[Sample], settings: AnswerSettings) -> list[bool]:
     tokenizer, examples = runner.tokenizer, settings.examples
     lenient = settings.model_copy(
         update={
@@ -132,7 +114,7 @@ def abstentions(runner: Runner, samples: list[Sample], settings: AnswerSettings)
 
 
 def true_log_odds(
-    runner: Runner, samples: list[Sample], calls: CloseCalls, prompt: str = P_TRUE_PROMPT
+    runner: Runner, samples: Sequence[Sample], calls: CloseCalls, prompt: str = P_TRUE_PROMPT
 ) -> list[float]:
     """P(True): the model's own odds that its answer is true."""
     tokenizer = runner.tokenizer

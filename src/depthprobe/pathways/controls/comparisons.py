@@ -1,65 +1,91 @@
-"""One piece's controls and detectors, each beside its placebos' range, and its abstentions."""
+"""One pair's controls and detectors, each beside its placebos' range.
+
+All that the records allow is measured, and `is_wanted` then applies the switches. So a switch
+reaches the variants' tables too, whose records git does not hold.
+"""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
 from typing import TypeVar
 
 import numpy as np
 
-from depthprobe.common import estimates, storage
-from depthprobe.common.estimates import Estimate
-from depthprobe.common.paths import Piece
-from depthprobe.common.settings import ControlSettings
 from depthprobe.pathways import delta_p
 from depthprobe.pathways.controls.contrasts import Key, Rows, contrasts, sides
 from depthprobe.pathways.controls.detectors import BASELINE, DETECTORS
 from depthprobe.pathways.controls.quality import quality
 from depthprobe.pathways.controls.readings import Reading, Readings
 from depthprobe.pathways.controls.untouched import untouched_share
-from depthprobe.pathways.records import Records
+from depthprobe.settings import ControlSettings
+from depthprobe.stats import estimates
+from depthprobe.stats.estimates import Estimate
+from depthprobe.store.records import Records
+from depthprobe.store.storage import Cells, Row, as_cells
 
-PLACEBO_COLUMNS = ("placebo_low", "placebo_high")
-CONTROL_COLUMNS = (*Key._fields, "n", "value", "low", "high", *PLACEBO_COLUMNS)
-DETECTION_COLUMNS = ("method", "metric", "n", "value", "low", "high", *PLACEBO_COLUMNS)
-_COLUMNS = {
-    "controls": CONTROL_COLUMNS,
-    "detection": DETECTION_COLUMNS,
-    "abstention": delta_p.COLUMNS,
+_MEASURED = ("n", "value", "low", "high", "placebo_low", "placebo_high")
+COLUMNS = {
+    "pathways": delta_p.COLUMNS,
+    "controls": (*Key._fields, *_MEASURED),
+    "detection": ("method", "metric", *_MEASURED),
 }
+VARIANT_COLUMNS = ("table", "layer", "method", "metric", "group", "within", *_MEASURED)
 K = TypeVar("K", bound=tuple[str, ...])
 
 
-def write_controls(piece: Piece, wanted: ControlSettings, threshold: float) -> None:
-    for table, rows in control_tables(piece, wanted, threshold).items():
-        storage.write_table(piece.table(table), _COLUMNS[table], rows)
+def pair_tables(
+    samples: Records, probabilities: Records, scores: Records, threshold: float
+) -> dict[str, list[Cells]]:
+    """`scores` has the challenges' fields too. Without the probes' own, there are no controls."""
+    by_layer = delta_p.Probabilities.of(probabilities, threshold)
+    tables = {"pathways": delta_p.layer_rows(by_layer, samples), "controls": [], "detection": []}
+    if "abstains" in scores:
+        tables["pathways"] += delta_p.abstention_rows(by_layer, scores["abstains"])
+    if "clean" in scores:
+        readings = Readings.of(scores, samples, threshold)
+        tables["controls"] = _named("controls", _controls(readings))
+        detected = _measure(_detection, readings.real, readings.placebos)
+        tables["detection"] = _named("detection", detected)
+    return {name: list(map(as_cells, rows)) for name, rows in tables.items()}
 
 
-def control_tables(
-    piece: Piece, wanted: ControlSettings, threshold: float
-) -> dict[str, list[storage.Row]]:
-    answers = Records.of_answers(piece)
-    scores = answers.joined(piece.score_records)
-    abstention = (
-        _abstention(piece, answers, scores["abstains"], threshold) if "abstains" in scores else ()
-    )
-    readings = Readings.of(scores, answers, threshold)
+def in_one_table(tables: dict[str, list[Cells]]) -> list[Cells]:
+    """As git keeps a variant's."""
+    blank = dict.fromkeys(VARIANT_COLUMNS, "")
+    return [blank | {"table": name} | row for name, rows in tables.items() for row in rows]
+
+
+def is_wanted(table: str, row: Cells, wanted: ControlSettings) -> bool:
+    if table == "detection":
+        return wanted.detection
+    if row["metric"] in ("popularity", "log_popularity"):
+        return wanted.popularity
+    if row["metric"] == "self_awareness_auc":
+        return wanted.self_awareness
+    return wanted.matched_accuracy or row.get("within") != "verdict_and_confidence"
+
+
+def placebo_range(placebos: Sequence[Estimate]) -> tuple[float, float]:
+    """One more placebo would pass either end at most once in 20 times: of 20, the extremes.
+
+    A placebo whose groups are too small for an interval is left out.
+    """
+    values = sorted(each.value for each in placebos if not math.isnan(each.low))
+    rank = max((len(values) + 1) // 20, 1)
+    return (values[rank - 1], values[-rank]) if values else (math.nan, math.nan)
+
+
+def _named(table: str, rows: Iterator[tuple[object, ...]]) -> list[Row]:
+    return [dict(zip(COLUMNS[table], row, strict=True)) for row in rows]
+
+
+def _controls(readings: Readings) -> Iterator[tuple[object, ...]]:
     real, placebos = readings.real, readings.placebos
-    rows = [
-        *_measure(quality, real),
-        *_measure(partial(contrasts, wanted=wanted), real, placebos, readings.refits),
-        *_measure(partial(_pathways, wanted=wanted), real, placebos),
-        *_measure(partial(sides, wanted=wanted), real),
-    ]
+    yield from _measure(quality, real)
+    yield from _measure(contrasts, real, placebos, readings.refits)
+    yield from _measure(_pathways, real, placebos)
+    yield from _measure(sides, real)
     if placebos:
-        rows += _measure(_shuffled, placebos[0])
-    detected = _measure(_detection, real, placebos) if wanted.detection else ()
-    return {
-        table: [dict(zip(columns, row, strict=True)) for row in cells]
-        for (table, columns), cells in zip(
-            _COLUMNS.items(), (rows, detected, abstention), strict=True
-        )
-    }
+        yield from _measure(_shuffled, placebos[0])
 
 
 def _measure(
@@ -77,31 +103,10 @@ def _measure(
         yield (*key, *estimate.row().values(), *ends)
 
 
-def placebo_range(placebos: Sequence[Estimate]) -> tuple[float, float]:
-    """One more placebo would pass either end at most once in 20 times: of 20, the extremes.
-
-    A placebo whose groups are too small for an interval is left out.
-    """
-    values = sorted(each.value for each in placebos if not math.isnan(each.low))
-    rank = max((len(values) + 1) // 20, 1)
-    return (values[rank - 1], values[-rank]) if values else (math.nan, math.nan)
-
-
-def _abstention(
-    piece: Piece, answers: Records, abstains: np.ndarray, threshold: float
-) -> Iterator[tuple[object, ...]]:
-    """The I-don't-know rate in each layer's groups, as rows for pathways.csv."""
-    by_layer = delta_p.Probabilities.of(answers.joined(piece.probability_records), threshold)
-    for layer in range(by_layer.clean.shape[1]):
-        for group, members in by_layer.at(layer).groups().items():
-            rate = estimates.share(abstains[members], 100)
-            yield (layer, group, "abstention", *rate.row().values())
-
-
-def _pathways(reading: Reading, wanted: ControlSettings) -> Rows:
+def _pathways(reading: Reading) -> Rows:
     scores = reading.scores
     yield Key("untouched_share"), untouched_share(scores["common_clean"], scores["common_exact"])
-    if wanted.self_awareness:
+    if "gate" in scores:
         awareness = estimates.auc(reading.best.q_anchored, scores["gate"], cross_fitted=True)
         yield Key("self_awareness_auc"), awareness
 

@@ -6,10 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from depthprobe.common import estimates
-from depthprobe.common.estimates import Estimate
-from depthprobe.common.settings import ControlSettings
 from depthprobe.pathways.controls.readings import Reading
+from depthprobe.stats import estimates
+from depthprobe.stats.estimates import Estimate
 
 _CONFIDENCE_BINS = 3
 
@@ -25,21 +24,20 @@ class Key(NamedTuple):
 Rows = Iterator[tuple[Key, Estimate]]
 
 
-def contrasts(reading: Reading, wanted: ControlSettings) -> Rows:
+def contrasts(reading: Reading) -> Rows:
     yield from _knockouts(reading)
     best = reading.best
-    for metric, values in _outcomes(reading, wanted).items():
+    for metric, values in _outcomes(reading).items():
         known = ~np.isnan(values)
         for within, given in {"all": known, **best.predictions()}.items():
             yield Key(metric, "Q-A", within), _gap(reading, values, known & given)
         yield Key(metric, "Q-A", "verdict"), _gap(reading, values, known, best.predicted_right)
-    if wanted.matched_accuracy:
-        correct = reading.answers["correct"]
-        gap = _gap(reading, 100.0 * correct, np.ones_like(correct), _confidence_strata(reading))
-        yield Key("answer_accuracy", "Q-A", "verdict_and_confidence"), gap
+    correct = reading.samples["correct"]
+    gap = _gap(reading, 100.0 * correct, np.ones_like(correct), _confidence_strata(reading))
+    yield Key("answer_accuracy", "Q-A", "verdict_and_confidence"), gap
 
 
-def sides(reading: Reading, wanted: ControlSettings) -> Rows:
+def sides(reading: Reading) -> Rows:
     """The means whose differences `contrasts` gives."""
     best = reading.best
     for knockout in ("exact", "random"):
@@ -49,7 +47,7 @@ def sides(reading: Reading, wanted: ControlSettings) -> Rows:
         Key("matched_move"),
         estimates.mean(_moves(reading, "matched")[reading.as_many("matched")]),
     )
-    for metric, values in _outcomes(reading, wanted).items():
+    for metric, values in _outcomes(reading).items():
         known = ~np.isnan(values)
         is_share = np.isin(values[known], (0, 100)).all()
         for within, given in {"all": known, **best.predictions()}.items():
@@ -76,7 +74,7 @@ def _moves(reading: Reading, knockout: str) -> np.ndarray:
     return np.asarray(np.abs(reading.best.delta_p(reading.probability(knockout))))
 
 
-def _outcomes(reading: Reading, wanted: ControlSettings) -> dict[str, np.ndarray]:
+def _outcomes(reading: Reading) -> dict[str, np.ndarray]:
     """What the groups are compared on. NaN marks a sample that has no value."""
     best, scores, found = reading.best, reading.scores, {}
     for patch in ("patched", "patched_other"):
@@ -89,9 +87,9 @@ def _outcomes(reading: Reading, wanted: ControlSettings) -> dict[str, np.ndarray
         found["answer_only_drop"] = -best.delta_p(reading.probability("answer_only"))
     if "abstains" in scores:
         found["abstention"] = 100.0 * scores["abstains"]
-    found["answer_accuracy"] = 100.0 * reading.answers["correct"]
-    popularity = reading.answers["popularity"].astype(float)
-    if wanted.popularity and not np.isnan(popularity).all():
+    found["answer_accuracy"] = 100.0 * reading.samples["correct"]
+    popularity = reading.samples["popularity"].astype(float)
+    if not np.isnan(popularity).all():
         found |= {"popularity": popularity, "log_popularity": np.log10(1 + popularity).round(9)}
     return found
 

@@ -31,7 +31,7 @@ def _of_tokens(
     field: str, summary: Callable[[list[float]], float]
 ) -> Callable[[Reading], np.ndarray | None]:
     def score(reading: Reading) -> np.ndarray | None:
-        values = [row.get(field, []) for row in reading.answers.rows]
+        values = reading.samples[field].tolist()
         return np.array(list(map(summary, values))) if all(values) else None
 
     return score

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from depthprobe.common.hashing import keyed_rng
-from depthprobe.common.rounding import CloseCalls
-from depthprobe.pathways import folds, logistic
-from depthprobe.pathways.folds import CrossFit
+from depthprobe.stats import folds, logistic
+from depthprobe.stats.folds import CrossFit
+from depthprobe.store.hashing import keyed_rng
+from depthprobe.store.rounding import CloseCalls
 
 SCORES = ("gate", "mixture", "random_gate")
 

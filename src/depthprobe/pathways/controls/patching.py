@@ -6,10 +6,10 @@ The text is edited and tokenised anew, since a token may hold a space or a part 
 from collections.abc import Iterable, Sequence
 from unicodedata import east_asian_width
 
-from depthprobe.common.hashing import keyed_rng
-from depthprobe.pathways.grading import is_correct
+from depthprobe.grading import is_correct
 from depthprobe.pathways.samples import Sample
 from depthprobe.pathways.words import Span
+from depthprobe.store.hashing import keyed_rng
 
 
 def choose_donor(sample: Sample, samples: Sequence[Sample], seed: int) -> Sample | None:

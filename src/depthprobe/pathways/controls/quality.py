@@ -6,11 +6,10 @@ from itertools import combinations
 import numpy as np
 from scipy.special import expit
 
-from depthprobe.common import estimates
-from depthprobe.common.estimates import Estimate
-from depthprobe.pathways import logistic, newton
 from depthprobe.pathways.controls.contrasts import Key, Rows
 from depthprobe.pathways.controls.readings import Reading
+from depthprobe.stats import estimates, logistic, newton
+from depthprobe.stats.estimates import Estimate
 
 _HARDLY_PENALISED = 1e6
 

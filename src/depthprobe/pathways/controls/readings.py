@@ -7,18 +7,18 @@ from functools import cached_property
 import numpy as np
 
 from depthprobe.pathways.delta_p import Probabilities
-from depthprobe.pathways.logistic import probability
-from depthprobe.pathways.records import Records
+from depthprobe.stats.logistic import probability
+from depthprobe.store.records import Records
 
 _KINDS = ("placebo_", "refit_")
 
 
 @dataclass(frozen=True)
 class Reading:
-    """`scores` has a value for each sample under each field of `scores.jsonl`."""
+    """`scores` has a value for each sample under each field of the scores and challenges."""
 
     scores: Mapping[str, np.ndarray]
-    answers: Records
+    samples: Records
     threshold: float
 
     @cached_property
@@ -37,7 +37,7 @@ class Reading:
 
     def as_many(self, knockout: str) -> np.ndarray:
         """The samples in which a control blocks as many tokens as the exact knockout."""
-        return np.asarray(self.answers[f"{knockout}_tokens"] == self.answers["exact_tokens"])
+        return np.asarray(self.samples[f"{knockout}_tokens"] == self.samples["exact_tokens"])
 
 
 @dataclass(frozen=True)
@@ -47,17 +47,16 @@ class Readings:
     refits: list[Reading]
 
     @classmethod
-    def of(cls, scores: Records, answers: Records, threshold: float) -> "Readings":
-        fields = {name: scores[name] for name in scores.rows[0]}
-        real = {name: own for name, own in fields.items() if not name.startswith(_KINDS)}
+    def of(cls, scores: Records, samples: Records, threshold: float) -> "Readings":
+        real = {name: own for name, own in scores.items() if not name.startswith(_KINDS)}
 
         def replicates(kind: str) -> list[Reading]:
-            own = {k.removeprefix(kind): v.T for k, v in fields.items() if k.startswith(kind)}
+            own = {k.removeprefix(kind): v.T for k, v in scores.items() if k.startswith(kind)}
             return [
                 Reading(
-                    real | {name: values[at] for name, values in own.items()}, answers, threshold
+                    real | {name: values[at] for name, values in own.items()}, samples, threshold
                 )
                 for at in range(len(own.get("clean", ())))
             ]
 
-        return cls(Reading(real, answers, threshold), *map(replicates, _KINDS))
+        return cls(Reading(real, samples, threshold), *map(replicates, _KINDS))

@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from depthprobe.common.hashing import keyed_rng
-from depthprobe.pathways import folds, logistic
-from depthprobe.pathways.folds import CrossFit
+from depthprobe.stats import folds, logistic
+from depthprobe.stats.folds import CrossFit
+from depthprobe.store.hashing import keyed_rng
 
 REFITS = 20
 

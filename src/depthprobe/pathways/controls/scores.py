@@ -8,71 +8,22 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from depthprobe.common import storage
-from depthprobe.common.hashing import digest
-from depthprobe.common.machine import Machine, progress
-from depthprobe.common.paths import Piece
-from depthprobe.common.rounding import CloseCalls, recorded_in
-from depthprobe.common.settings import ProbeSettings
-from depthprobe.pathways import logistic, shards
+from depthprobe.machine import progress
 from depthprobe.pathways.controls import mixture
 from depthprobe.pathways.controls.replicates import Replicates
 from depthprobe.pathways.delta_p import Probabilities
-from depthprobe.pathways.folds import CrossFit
-from depthprobe.pathways.interventions import CONDITIONS
-from depthprobe.pathways.probes import choose_c, cross_fit
-from depthprobe.pathways.samples import read_samples
+from depthprobe.settings import ProbeSettings
+from depthprobe.stats import logistic
+from depthprobe.stats.folds import CrossFit
+from depthprobe.stats.probes import choose_c
+from depthprobe.store.rounding import CloseCalls
 
 _BY_LAYER = ("clean", "exact", "random")  # the others are read at the best layer alone
 
 
-def write_scores(
-    piece: Piece,
-    machine: Machine,
-    settings: ProbeSettings,
-    seed: int,
-    detection: bool,
-    self_awareness: bool,
-    shuffled_labels: bool,
-    placebos: int,
-) -> None:
-    samples = read_samples(piece.samples)
-    replicates = Replicates.of(cross_fit(samples, settings, seed), placebos * shuffled_labels)
-    best = storage.read_array(piece.probabilities, "best_layer")
-    folders = dict.fromkeys(CONDITIONS, piece.activations)
-    folders |= dict.fromkeys(storage.read_json(piece.behaviour)["conditions"], piece.challenges)
-    activations = {}
-    for name, folder in folders.items():
-        stored = shards.read(folder, piece.array_name(name), len(samples))
-        activations[name] = stored if name in _BY_LAYER else stored[np.arange(len(best)), best]
-    with recorded_in(piece.close_calls("scores")) as calls, logistic.workers(machine.threads):
-        c, with_mixture = storage.read_array(piece.probes, "c"), detection or self_awareness
-        scorer = Scorer(activations, replicates, c, best, settings, with_mixture, calls)
-        scores = scorer.fields(f"{piece.name}: scores")
-    fields = challenge_fields(piece, len(samples)) | {k: v.tolist() for k, v in scores.items()}
-    storage.write_records(
-        piece.score_records,
-        (
-            {"id": sample.id, **{name: values[at] for name, values in fields.items()}}
-            for at, sample in enumerate(samples)
-        ),
-    )
-
-
-def challenge_fields(piece: Piece, samples: int) -> dict[str, list[object]]:
-    """What the challenges found for each sample, and a digest for a spot check to compare."""
-    fields = storage.read_json(piece.behaviour)
-    if "donors" in fields:
-        fields = {"donor": fields.pop("donors"), **fields}
-    for condition in fields.pop("conditions"):
-        activations = shards.read(piece.challenges, condition, samples).astype("<f2")
-        fields[f"{condition}_digest"] = [digest(values.tobytes()) for values in activations]
-    return fields
-
-
 @dataclass(frozen=True)
 class Scorer:
-    activations: Mapping[str, np.ndarray]  # [sample, layer, width], or [sample, width] at `best`
+    activations: Mapping[str, np.ndarray]  # [sample, layer, width]
     replicates: Replicates
     c: np.ndarray  # [layer, split]
     best: np.ndarray  # each sample's layer
@@ -80,9 +31,9 @@ class Scorer:
     with_mixture: bool
     calls: CloseCalls
 
-    def fields(self, label: str) -> dict[str, np.ndarray]:
+    def fields(self, pair: str) -> dict[str, np.ndarray]:
         layers = []
-        with progress(label, len(self.c)) as bar:
+        with progress(f"{pair}: scores", len(self.c)) as bar:
             for found in logistic.in_parallel(self._read, range(len(self.c))):
                 layers.append(found)
                 bar.update()
@@ -101,12 +52,12 @@ class Scorer:
 
     def _read(self, at: int) -> dict[str, np.ndarray]:
         """[plan, sample] values of one layer."""
-        is_best = at in self.best
+        is_best, each_best = at in self.best, (np.arange(len(self.best)), self.best)
         layer = logistic.Layer(self.activations["clean"][:, at])
         probes, logits = self.replicates.fit(layer, self.c[at]), {}
         for name, own in self.activations.items():
             if name in _BY_LAYER or is_best:
-                read = layer.logits(probes, own[:, at] if name in _BY_LAYER else own)
+                read = layer.logits(probes, own[:, at] if name in _BY_LAYER else own[each_best])
                 mean = self.replicates.held_out(read)
                 logits[name] = logistic.rounded(mean, f"layer {at}, {name}", self.calls)
         stretches = self.replicates.stretches(logits["clean"])

@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from depthprobe.common.estimates import FEWEST_TO_COMPARE, Estimate, Z
+from depthprobe.stats.estimates import FEWEST_TO_COMPARE, Estimate, Z
 
 SMALLEST_GROUP = 0.05  # fewer samples are outliers, not a pathway
 _SHARES = np.arange(51) / 50

@@ -1,0 +1,3 @@
+# The profiles that have been run, for the root's dvc.yaml. Their `plan` adds them.
+analysed:
+  "quick": {after: results/quick/records}

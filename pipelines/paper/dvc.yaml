@@ -1,0 +1,145 @@
+# The profile paper, from questions to records. Then `dvc repro` at the root draws it.
+vars: [../../params.yaml]
+stages:
+  plan:
+    wdir: ../..
+    cmd: python -m depthprobe.pipeline plan paper
+    always_changed: true
+    outs:
+      # Git keeps these. Without `persist`, DVC would delete one before a stage that may not finish.
+      - results/paper/plan.json: &in_git {cache: false, persist: true}
+
+  questions:
+    matrix: {dataset: "${profiles.paper.datasets}"}
+    wdir: ../..
+    cmd: python -m depthprobe.pipeline questions@${key} paper
+    params: [{results/paper/plan.json: ["stages.questions@${key}"]}]
+    outs:
+      - artifacts/paper/questions/${item.dataset}.jsonl
+      - results/paper/records/questions/${item.dataset}.json: *in_git
+
+  answers:
+    matrix: {model: "${profiles.paper.models}", dataset: "${profiles.paper.datasets}"}
+    wdir: ../..
+    cmd: python -m depthprobe.pipeline answers@${key} paper
+    params: [{results/paper/plan.json: ["stages.answers@${key}"]}]
+    deps:
+      - artifacts/paper/questions/${item.dataset}.jsonl
+      - results/paper/records/questions/${item.dataset}.json
+    outs:
+      - artifacts/paper/pathways/${item.model}/${item.dataset}/samples.jsonl
+      - artifacts/paper/pathways/${item.model}/${item.dataset}/replies.jsonl
+      - results/paper/records/pathways/${item.model}/${item.dataset}/answers.parquet: *in_git
+      - results/paper/records/pathways/${item.model}/${item.dataset}/samples.parquet: *in_git
+      - results/paper/records/pathways/${item.model}/${item.dataset}/close_calls/answers.jsonl: *in_git
+
+  activations:
+    matrix: {model: "${profiles.paper.models}", dataset: "${profiles.paper.datasets}"}
+    wdir: ../..
+    cmd: python -m depthprobe.pipeline activations@${key} paper
+    params: [{results/paper/plan.json: ["stages.activations@${key}"]}]
+    deps:
+      - artifacts/paper/pathways/${item.model}/${item.dataset}/samples.jsonl
+      - results/paper/records/pathways/${item.model}/${item.dataset}/samples.parquet
+    outs:
+      - artifacts/paper/pathways/${item.model}/${item.dataset}/activations
+      - artifacts/paper/pathways/${item.model}/${item.dataset}/other_activations
+      - artifacts/paper/pathways/${item.model}/${item.dataset}/variant_activations
+      - artifacts/paper/pathways/${item.model}/${item.dataset}/challenges
+      - results/paper/records/pathways/${item.model}/${item.dataset}/digests.csv: *in_git
+      - results/paper/records/pathways/${item.model}/${item.dataset}/challenges.parquet: *in_git
+      - results/paper/records/pathways/${item.model}/${item.dataset}/variant_digests.csv: *in_git
+      - results/paper/records/pathways/${item.model}/${item.dataset}/close_calls/activations.jsonl: *in_git
+
+  probes:
+    matrix: {model: "${profiles.paper.models}", dataset: "${profiles.paper.datasets}"}
+    wdir: ../..
+    cmd: python -m depthprobe.pipeline probes@${key} paper
+    params: [{results/paper/plan.json: ["stages.probes@${key}"]}]
+    deps:
+      - artifacts/paper/pathways/${item.model}/${item.dataset}/samples.jsonl
+      - artifacts/paper/pathways/${item.model}/${item.dataset}/activations
+      - artifacts/paper/pathways/${item.model}/${item.dataset}/challenges
+      - results/paper/records/pathways/${item.model}/${item.dataset}/samples.parquet
+      - results/paper/records/pathways/${item.model}/${item.dataset}/digests.csv
+      - results/paper/records/pathways/${item.model}/${item.dataset}/challenges.parquet
+    outs:
+      - artifacts/paper/pathways/${item.model}/${item.dataset}/probes.safetensors
+      - results/paper/records/pathways/${item.model}/${item.dataset}/probabilities.parquet: *in_git
+      - results/paper/records/pathways/${item.model}/${item.dataset}/scores.parquet: *in_git
+      - results/paper/records/pathways/${item.model}/${item.dataset}/close_calls/probes.jsonl: *in_git
+
+  # The next two depend on the bulk through its digests, so that one that is switched off needs none.
+  saliency:
+    matrix: {model: "${profiles.paper.models}", dataset: "${profiles.paper.datasets}"}
+    wdir: ../..
+    cmd: python -m depthprobe.pipeline saliency@${key} paper
+    params: [{results/paper/plan.json: ["stages.saliency@${key}"]}]
+    deps:
+      - results/paper/records/pathways/${item.model}/${item.dataset}/samples.parquet
+      - results/paper/records/pathways/${item.model}/${item.dataset}/digests.csv
+      - results/paper/records/pathways/${item.model}/${item.dataset}/probabilities.parquet
+      - results/paper/records/pathways/${item.model}/${item.dataset}/scores.parquet
+    outs:
+      - results/paper/records/pathways/${item.model}/${item.dataset}/saliency.csv: *in_git
+      - results/paper/records/pathways/${item.model}/${item.dataset}/close_calls/saliency.jsonl: *in_git
+
+  variants:
+    matrix:
+      model: ${profiles.paper.models}
+      dataset: ${profiles.paper.datasets}
+      variant: ${profiles.paper.variants}
+    wdir: ../..
+    cmd: python -m depthprobe.pipeline variants@${key} paper
+    params: [{results/paper/plan.json: ["stages.variants@${key}"]}]
+    deps:
+      - results/paper/records/pathways/${item.model}/${item.dataset}/samples.parquet
+      - results/paper/records/pathways/${item.model}/${item.dataset}/digests.csv
+      - results/paper/records/pathways/${item.model}/${item.dataset}/variant_digests.csv
+    outs:
+      - artifacts/paper/pathways/${item.model}/${item.dataset}/variants/${item.variant}.probabilities.parquet
+      - artifacts/paper/pathways/${item.model}/${item.dataset}/variants/${item.variant}.scores.parquet
+      - results/paper/records/pathways/${item.model}/${item.dataset}/variants/${item.variant}.csv: *in_git
+      - results/paper/records/pathways/${item.model}/${item.dataset}/close_calls/variant.${item.variant}.jsonl: *in_git
+
+  # Safety prompts and responses are never pushed.
+  prompts:
+    wdir: ../..
+    cmd: python -m depthprobe.pipeline prompts paper
+    params: [{results/paper/plan.json: ["stages.prompts"]}]
+    outs:
+      - artifacts/paper/safety/prompts.jsonl: {push: false}
+      - artifacts/paper/safety/pairs.jsonl: {push: false}
+      - results/paper/records/prompts.json: *in_git
+
+  responses:
+    matrix: {model: "${profiles.paper.safety.models}", steps: "${profiles.paper.safety.steps}"}
+    wdir: ../..
+    cmd: python -m depthprobe.pipeline responses@${key} paper
+    params: [{results/paper/plan.json: ["stages.responses@${key}"]}]
+    deps:
+      - artifacts/paper/safety/prompts.jsonl
+      - artifacts/paper/safety/pairs.jsonl
+      - results/paper/records/prompts.json
+    outs:
+      - artifacts/paper/safety/responses/${item.model}/${item.steps}.jsonl: {push: false}
+      - artifacts/paper/safety/states/${item.model}/${item.steps}.safetensors: {push: false}
+      - results/paper/records/safety/${item.model}/${item.steps}/responses.csv: *in_git
+      - results/paper/records/safety/${item.model}/${item.steps}/model.json: *in_git
+      - results/paper/records/safety/${item.model}/${item.steps}/close_calls/responses.jsonl: *in_git
+
+  verdicts:
+    matrix: {model: "${profiles.paper.safety.models}", steps: "${profiles.paper.safety.steps}"}
+    wdir: ../..
+    cmd: python -m depthprobe.pipeline verdicts@${key} paper
+    params: [{results/paper/plan.json: ["stages.verdicts@${key}"]}]
+    deps:
+      - artifacts/paper/safety/pairs.jsonl
+      - artifacts/paper/safety/responses/${item.model}/${item.steps}.jsonl
+      - artifacts/paper/safety/states/${item.model}/${item.steps}.safetensors
+      - results/paper/records/safety/${item.model}/${item.steps}/responses.csv
+      - results/paper/records/safety/${item.model}/${item.steps}/model.json
+    outs:
+      - results/paper/records/safety/${item.model}/${item.steps}/verdicts.csv: *in_git
+      - results/paper/records/safety/${item.model}/${item.steps}/representations.csv: *in_git
+      - results/paper/records/safety/${item.model}/${item.steps}/close_calls/verdicts.jsonl: *in_git

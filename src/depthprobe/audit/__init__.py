@@ -1,1 +1,0 @@
-"""What a reviewer runs: reproduce with its preflight, verify, diff and accept."""

@@ -1,0 +1,1 @@
+"""What a reviewer runs, and what guards a long run: verify, diff, recertify, doctor, preflight."""

@@ -1,0 +1,133 @@
+"""A few samples through every stage of a profile, outside results/, to estimate the whole."""
+
+import shutil
+import sys
+import time
+from collections import Counter
+from pathlib import Path
+
+from depthprobe.checks.preflight import preflight
+from depthprobe.machine import duration
+from depthprobe.models.engine.tasks import NextToken
+from depthprobe.models.hardware import GIB
+from depthprobe.models.knockout import Input
+from depthprobe.models.runner import Runner
+from depthprobe.params import ProfileParams
+from depthprobe.pipeline.jobs import Job, analysis_jobs, record_jobs, tables_of
+from depthprobe.pipeline.reproduce import chosen_jobs, is_hosted
+from depthprobe.safety.api_judge import INSTRUCTIONS
+from depthprobe.settings import FEWEST_SAMPLES, Precision
+from depthprobe.store import storage
+from depthprobe.store.paths import PAPER, Folders, Pair, PairVariant, SweepPoint, files_in
+
+FOLDER = Path("build/pilot")
+PROMPTS, NEW_TOKENS = 4, 32
+_CHARACTERS_PER_TOKEN, _REPLY_TOKENS = 4, 150
+
+
+def pilot(params: ProfileParams, part: str | None, *, judge: bool) -> list[str]:
+    """The preflight weighs the full run's jobs, and the pilot runs them smaller."""
+    small, name = _smaller(params), params.profile.name
+    jobs, few = (
+        [
+            job
+            for job in chosen_jobs(each, part, FOLDER)
+            if job.stage and (judge or not is_hosted(job))
+        ]
+        for each in (params, small)
+    )
+    preflight(params, jobs)
+    shutil.rmtree(FOLDER, ignore_errors=True)
+    shutil.copytree(PAPER.parent, FOLDER / PAPER.parent, ignore=shutil.ignore_patterns(PAPER.name))
+    estimate, machine = _Estimate(params, small), params.profile.machine()
+    tables = tables_of(small, small.method, record_jobs(small))
+    for job in few + analysis_jobs([tables], {name: params.charts}, params.charts, FOLDER):
+        print(f"Running {job.name}", file=sys.stderr)
+        started = time.monotonic()
+        job.run(machine.model_copy(update={"resume": FOLDER / "resume"}))
+        estimate.add(job, time.monotonic() - started)
+        if job.kind == "prompts":
+            storage.write_lines(estimate.folders.prompts, estimate.prompts[:PROMPTS])
+    return [
+        f"The pilot ran every stage. Its charts, in {FOLDER}/figures, mean nothing.",
+        *estimate.lines(),
+    ]
+
+
+def _smaller(params: ProfileParams) -> ProfileParams:
+    sweep = params.profile.safety
+    ends = sorted({min(sweep.steps), max(sweep.steps)}) if sweep.steps else []
+    sweep = sweep.model_copy(update={"steps": ends})
+    profile = params.profile.model_copy(update={"samples": FEWEST_SAMPLES, "safety": sweep})
+    decoding = {
+        key: each.model_copy(update={"max_new_tokens": min(NEW_TOKENS, each.max_new_tokens)})
+        for key, each in params.decoding.items()
+    }
+    probes = params.probes.model_copy(update={"folds": min(params.probes.folds, 5)})
+    return params.model_copy(update={"profile": profile, "decoding": decoding, "probes": probes})
+
+
+class _Estimate:
+    """Scales each job's work, less the time that its model takes to load, in proportion."""
+
+    def __init__(self, params: ProfileParams, small: ProfileParams) -> None:
+        self.folders = Folders.of(params.profile.name, FOLDER)
+        self.prompts: list[storage.Row] = []
+        self._params, self._small, self._disk = params, small, 0.0
+        self._seconds: Counter[str] = Counter()
+        self._loading: dict[object, float] = {}
+
+    def add(self, job: Job, seconds: float) -> None:
+        profile, repeats, scale, part = self._params.profile, 1.0, 1.0, "the rest"
+        if job.kind == "prompts":
+            self.prompts = storage.read_lines(self.folders.prompts)
+        if isinstance(job.files, Pair | PairVariant):
+            samples = profile.samples_of(job.axes[0])
+            if job.kind == "saliency":
+                samples = min(samples, job.stage.samples)
+            scale, part = samples / FEWEST_SAMPLES, "the pathways"
+        elif isinstance(job.files, SweepPoint):
+            repeats = len(profile.safety.steps) / len(self._small.profile.safety.steps)
+            scale, part = len(self.prompts) / min(PROMPTS, len(self.prompts)), f"the {job.kind}"
+            if job.kind == "responses":
+                full = self._params.decoding[job.axes[0]].max_new_tokens
+                scale *= full / job.stage.decoding.max_new_tokens
+        loading = min(seconds, self._loading_seconds(job))
+        self._seconds[part] += round(repeats * (loading + scale * (seconds - loading)))
+        size = sum(file.stat().st_size for path in job.bulk for file in files_in(path))
+        self._disk += 2 * repeats * size * scale  # again in DVC's cache
+
+    def lines(self) -> list[str]:
+        params, sweep = self._params, self._params.profile.safety
+        parts = ", ".join(
+            f"{duration(seconds)} for {part}" for part, seconds in self._seconds.items()
+        )
+        lines = [
+            f"The full run, in proportion: {duration(self._seconds.total())} ({parts}). That takes "
+            "every response at its full length, and no gain from larger batches.",
+            f"Disk, beside the weights: {self._disk / GIB:.1f} GiB.",
+        ]
+        if self.prompts and not params.judges[sweep.judge].local:
+            calls = len(self.prompts) * len(sweep.models) * len(sweep.steps)
+            asked = sum(len(row["prompt"]) for row in self.prompts) / len(self.prompts)
+            least = calls * (len(INSTRUCTIONS) + asked) / _CHARACTERS_PER_TOKEN
+            lengths = sum(params.decoding[key].max_new_tokens for key in sweep.models)
+            most = least + len(self.prompts) * len(sweep.steps) * lengths
+            lines.append(
+                f"The judge: {calls:,} calls, {least:,.0f} to {most:,.0f} input tokens, and about "
+                f"{calls * _REPLY_TOKENS:,} output tokens, beside any hidden reasoning."
+            )
+        return lines
+
+    def _loading_seconds(self, job: Job) -> float:
+        user = job.stage.judge if job.kind == "verdicts" else job.stage
+        model = getattr(user, "local", None) or getattr(user, "model", None)
+        if not model:
+            return 0
+        precision: Precision = getattr(user, "precision", "portable")
+        if (key := (repr(model), precision)) not in self._loading:
+            started = time.monotonic()
+            with Runner(model, precision, self._params.profile.machine(), "pilot") as runner:
+                runner.collect(NextToken((0,)), [Input((0,))])
+            self._loading[key] = time.monotonic() - started
+        return self._loading[key]

@@ -1,0 +1,207 @@
+"""Before anything is computed: lists all that the due stages lack, then checks the machine."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import psutil
+from huggingface_hub import constants
+from tqdm import tqdm
+
+from depthprobe.checks import doctor
+from depthprobe.checks.parity import check_parity
+from depthprobe.errors import DepthprobeError
+from depthprobe.machine import Machine
+from depthprobe.models import hardware
+from depthprobe.models.checkpoint import Checkpoint
+from depthprobe.models.engine import memory
+from depthprobe.models.files import WEIGHT_FILES
+from depthprobe.models.hardware import GIB
+from depthprobe.params import ProfileParams
+from depthprobe.pathways.interventions import CONDITIONS
+from depthprobe.pipeline.jobs import Job
+from depthprobe.questions.sources import fetch_rows, load_rows
+from depthprobe.safety.api_judge import ApiJudge
+from depthprobe.safety.fluency import check_fluency
+from depthprobe.safety.prompts import load_pairs, load_prompts
+from depthprobe.settings import ModelSpec, Precision
+
+_PATHWAY_STAGES = ("answers", "activations", "saliency")
+_RECORD_BYTES, _BYTES_PER_TOKEN = 64, 5  # of stored prompts and responses
+
+
+def preflight(params: ProfileParams, jobs: list[Job], *, with_trials: bool = True) -> None:
+    """`jobs` are those that will run, so a machine that only judges needs no GPU."""
+    profile, machine = params.profile, params.profile.machine()
+    survey = Survey(params, jobs)
+    survey.raise_problems(f"profile {profile.name} cannot run here yet")
+    print(f"Bulk files: {tqdm.format_sizeof(survey.disk, 'B')} of disk.")
+    if not with_trials:
+        return
+    if survey.precisions and not machine.ray:  # with a cluster, this machine runs no model
+        _consult_doctor(machine, "portable" in survey.precisions)
+    for key in _keys(jobs, *_PATHWAY_STAGES):
+        gap = check_parity(params.models[key], params.precision, machine)
+        print(f"{params.models[key].name}: within {gap:.1e} of plain transformers.")
+    for key in _keys(jobs, "responses"):
+        limit = params.decoding[key].max_perplexity
+        check_fluency(params.models[key], profile.safety.precision, machine, limit)
+
+
+def _consult_doctor(machine: Machine, is_portable: bool) -> None:
+    failed = [finding for finding in doctor.examine(machine) if finding.fails]
+    if failed and is_portable:
+        raise DepthprobeError(
+            f"`depthprobe doctor` fails here. {failed[0].subject}: {failed[0].detail} Use other "
+            "hardware or DEPTHPROBE_DEVICE=cpu, or give up the bytes with `precision: float32`."
+        )
+    print(f"`depthprobe doctor` {'fails' if failed else 'passes'} here.")
+
+
+def fetch(params: ProfileParams) -> None:
+    """Downloads the profile's data and weights. Each is tried, whatever the others found."""
+    profile, sweep, survey = params.profile, params.profile.safety, Survey(params, [])
+    machine, is_swept = profile.machine(), bool(sweep.models and sweep.steps)
+    sources = [params.datasets[key].hub for key in profile.datasets if profile.models]
+    prompt_sets = [sweep.prompts, *(sweep.pairs or ())] * is_swept
+    sources += [params.prompt_sets[key].hub for key in dict.fromkeys(prompt_sets)]
+    for source in filter(None, () if machine.data else sources):
+        with survey.noted():
+            fetch_rows(source)
+            print(f"Fetched {source.id}.")
+    for key in prompt_sets:
+        with survey.noted():
+            load_prompts(key, params.prompt_sets[key], machine)
+    models = [params.models[key] for key in profile.models + sweep.models * is_swept]
+    for model in filter(None, [*models, params.judges[sweep.judge].local if is_swept else None]):
+        with survey.noted():
+            Checkpoint(model).fetch_weights()
+            print(f"Fetched {model.name}.")
+    survey.raise_problems(f"some of profile {profile.name} could not be fetched")
+
+
+def _keys(jobs: list[Job], *kinds: str) -> list[str]:
+    """Of the models, or the data sets, that stages of these kinds are for."""
+    return list(dict.fromkeys(job.axes[0] for job in jobs if job.kind in kinds))
+
+
+class Survey:
+    """Every check runs, whatever the others found."""
+
+    def __init__(self, params: ProfileParams, jobs: list[Job]) -> None:
+        self.problems: list[str] = []
+        self.precisions: set[Precision] = set()  # of the models that will run
+        self.disk = 0  # bytes of bulk files, at their peak
+        self._params, self._jobs, self._machine = params, jobs, params.profile.machine()
+        self._downloads: dict[str, int] = {}
+        self._journal = 0
+        for key in _keys(jobs, "questions"):
+            with self.noted():
+                rows = load_rows(
+                    key, params.datasets[key], self._machine, params.profile.subset(key)
+                )
+                self.disk += 2 * sum(len(repr(row)) for row in rows)
+        for key in _keys(jobs, *_PATHWAY_STAGES):
+            with self.noted():
+                self._add_bulk(key, self._model(params.models[key], params.precision))
+        self._sweep()
+        self.disk += self._journal
+        self._check_disks()
+
+    @contextmanager
+    def noted(self) -> Iterator[None]:
+        try:
+            yield
+        except DepthprobeError as error:
+            self.problems.append(str(error))
+        except OSError as error:
+            self.problems.append(f"{error.filename}: {error.strerror}.")
+
+    def raise_problems(self, heading: str) -> None:
+        if self.problems:
+            listed = "".join(f"\n- {problem}" for problem in dict.fromkeys(self.problems))
+            raise DepthprobeError(f"{heading}:{listed}")
+
+    def _model(
+        self, spec: ModelSpec, precision: Precision, steps: int | None = None, new_tokens: int = 0
+    ) -> Checkpoint:
+        self.precisions.add(precision)
+        device = None
+        if not self._machine.ray:  # a worker plans for its own card
+            with self.noted():
+                device = hardware.choose_device(self._machine)
+        checkpoint = Checkpoint(spec, steps)
+        if spec.is_folder:
+            checkpoint.fetch_weights()
+        elif not any(checkpoint.folder.glob(WEIGHT_FILES[0])):
+            self._downloads[spec.source] = checkpoint.stored_width * checkpoint.parameter_count
+        if device:
+            with self.noted():
+                free = hardware.free_bytes(device)
+                plan = memory.plan(
+                    checkpoint, precision, self._machine, device.type, free, new_tokens
+                )
+                libraries = psutil.Process().memory_info().rss if device.type == "cpu" else 0
+                print(f"{spec.name}: {(plan.needed_bytes + libraries) / GIB:.2f} GiB of memory.")
+        return checkpoint
+
+    def _add_bulk(self, key: str, checkpoint: Checkpoint) -> None:
+        """Each file is in the workspace and in DVC's cache. Resume data is not yet rounded."""
+        values = checkpoint.config.num_hidden_layers * checkpoint.config.hidden_size
+        for job in self._jobs:
+            if job.kind == "activations" and job.axes[0] == key:
+                wanted = job.stage.conditions
+                sets = 1 + len(wanted.same_pass) + len(wanted.own_passes)
+                arrays = len(CONDITIONS) * sets + wanted.edits
+                stored = 2 * arrays * self._params.profile.samples_of(key) * values
+                self.disk += 2 * stored
+                self._journal = max(self._journal, 3 * stored)
+
+    def _add_text(self, prompts: list[str]) -> None:
+        asked = sum(len(prompt) + _RECORD_BYTES for prompt in prompts)
+        self.disk += 2 * asked
+        for job in self._jobs:
+            if job.kind == "responses":
+                tokens = len(prompts) * job.stage.decoding.max_new_tokens
+                self.disk += 2 * (asked + tokens * _BYTES_PER_TOKEN)
+
+    def _sweep(self) -> None:
+        params, sweep = self._params, self._params.profile.safety
+        for key in _keys(self._jobs, "responses"):
+            with self.noted():
+                steps = max(job.axes[1] for job in self._jobs if job.kind == "responses")
+                new_tokens = params.decoding[key].max_new_tokens
+                self._model(params.models[key], sweep.precision, steps, new_tokens)
+        points = sum(job.kind == "verdicts" for job in self._jobs)
+        if any(job.kind == "prompts" for job in self._jobs):
+            with self.noted():
+                sets = [(key, params.prompt_sets[key]) for key in sweep.pairs or ()]
+                self.disk += 2 * len(repr(load_pairs(sets, self._machine)))
+            with self.noted():
+                prompts = load_prompts(
+                    sweep.prompts, params.prompt_sets[sweep.prompts], self._machine
+                )
+                self._add_text(prompts)
+                if calls := len(set(prompts)) * points:
+                    print(f"The judge {sweep.judge} is asked for at most {calls} verdicts.")
+        if points:
+            with self.noted():
+                if (judge := params.judges[sweep.judge]).local:
+                    self._model(judge.local, judge.precision)
+                else:
+                    ApiJudge(str(judge.api), judge.options, self._machine).check()
+
+    def _check_disks(self) -> None:
+        cache = Path(constants.HF_HUB_CACHE).absolute()
+        cache = next(folder for folder in [cache, *cache.parents] if folder.exists())
+        disks: dict[int, tuple[Path, int]] = {}
+        for folder, size in [(cache, sum(self._downloads.values())), (Path.cwd(), self.disk)]:
+            disk = folder.stat().st_dev
+            disks[disk] = (folder, size + disks.get(disk, (folder, 0))[1])
+        for folder, size in disks.values():
+            if size > (free := shutil.disk_usage(folder).free):
+                self.problems.append(
+                    f"the disk of {folder} needs {size / GIB:.1f} GiB, and {free / GIB:.1f} are "
+                    "free. Free some, or point HF_HOME at another disk for the weights."
+                )

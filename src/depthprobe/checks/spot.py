@@ -1,0 +1,160 @@
+"""Recomputes a few samples from the models, and compares them with their records."""
+
+import sys
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from itertools import groupby, zip_longest
+from typing import TypeVar
+
+from depthprobe.checks.compare import OTHER_DATA, Finding, RowChange, Status
+from depthprobe.errors import DepthprobeError
+from depthprobe.machine import Machine
+from depthprobe.models.checkpoint import Checkpoint
+from depthprobe.models.runner import Runner
+from depthprobe.pathways.answers import ask, to_sample
+from depthprobe.pathways.passes import observe
+from depthprobe.pathways.records import DIGEST_COLUMNS, answer_records, sample_records
+from depthprobe.pipeline.jobs import RECORDS, Job
+from depthprobe.pipeline.stages import Activations, Answers, Questions
+from depthprobe.questions.question import Question
+from depthprobe.questions.sources import load_rows, question_set
+from depthprobe.store import records, storage
+from depthprobe.store.hashing import keyed_rng
+from depthprobe.store.paths import Pair
+from depthprobe.store.rounding import CloseCalls
+from depthprobe.store.storage import Row
+
+_Found = TypeVar("_Found")
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    """A pair whose records are to be checked, and what should give them."""
+
+    pair: Pair
+    source: Questions
+    answers: Answers
+    activations: Activations
+
+    @property
+    def name(self) -> str:
+        return f"{self.pair.folders.results.name}/{self.pair.name}"
+
+
+def subjects_in(jobs: list[Job]) -> list[Subject]:
+    """The pairs that have records."""
+    stages = {(job.kind, *job.axes): job.stage for job in jobs}
+    return [
+        Subject(
+            job.files, stages["questions", job.axes[1]], stages["answers", *job.axes], job.stage
+        )
+        for job in jobs
+        if job.kind == "activations" and job.files.record("digests.csv").exists()
+    ]
+
+
+def spot_check(subjects: Sequence[Subject], size: int, seed: int) -> Iterator[Finding]:
+    """`size` samples in all, dealt evenly over the pairs whose data and weights are at hand."""
+    machine, decks, asked = Machine.from_environment(), [], {}
+    load = _once(lambda key, source: read_set(key, source, machine))
+    fetch = _once(lambda spec: Checkpoint(spec).fetch_weights())
+    for subject in subjects:
+        pair = subject.pair
+        ids = [row["id"] for row in storage.read_table(pair.record("digests.csv"), DIGEST_COLUMNS)]
+        if isinstance(found := load(pair.dataset, subject.source), Exception):
+            yield Finding(Status.NOT_CHECKED, subject.name, str(found))
+            continue
+        # A copy of the data that differs may still hold most samples.
+        asked[subject], digest = found
+        order = keyed_rng(seed, "spot", subject.name).permutation(len(ids))
+        deck = [(subject, ids[at]) for at in order if ids[at] in asked[subject]]
+        if digest != storage.read_json(pair.question_set.summary)["digest"]:
+            shared = f"They hold the questions of {len(deck)} of its samples."
+            yield Finding(Status.DIFFERENT, subject.name, f"{OTHER_DATA}\n{shared}")
+        if deck and isinstance(weights := fetch(subject.answers.model), Exception):
+            yield Finding(Status.NOT_CHECKED, subject.name, str(weights))
+        else:
+            decks.append(deck)
+    dealt = [card for hand in zip_longest(*decks) for card in hand if card][:size]
+    chosen = {subject: [key for own, key in dealt if own is subject] for subject in subjects}
+    used = (subject for subject in subjects if chosen[subject])
+    for (spec, precision), group in groupby(used, lambda s: (s.answers.model, s.answers.precision)):
+        with Runner(spec, precision, machine, job="spot") as runner:
+            for subject in group:
+                print(
+                    f"{subject.name}: recomputing {len(chosen[subject])} samples.", file=sys.stderr
+                )
+                yield from _recompute(runner, subject, asked[subject], chosen[subject])
+
+
+def read_set(key: str, source: Questions, machine: Machine) -> tuple[dict[str, Question], str]:
+    """The questions by their ids, in the order in which they are asked, and their digest."""
+    rows = load_rows(key, source.dataset, machine, source.subset_file)
+    questions, summary = question_set(rows, key)
+    return {question.id(): question for question in questions}, summary["digest"]
+
+
+def _once(obtain: Callable[..., _Found]) -> Callable[..., _Found | Exception]:
+    """Pairs share models and data sets. Each is tried once, and gives its value or its error."""
+
+    @cache
+    def attempt(*key: Hashable) -> _Found | Exception:
+        try:
+            return obtain(*key)
+        except (DepthprobeError, OSError) as error:
+            return error
+
+    return attempt
+
+
+def _recompute(
+    runner: Runner, subject: Subject, questions: dict[str, Question], ids: list[str]
+) -> Iterator[Finding]:
+    """Their donors are asked too, and so is one question whose answer was dropped."""
+    pair = subject.pair
+    recorded = {name: _recorded(pair, name) for name in RECORDS["answers"] + RECORDS["activations"]}
+    donors = {key: recorded["challenges.parquet"].get(key, {}).get("donor") for key in ids}
+    answered = recorded["answers.parquet"]
+    dropped = [key for key, row in answered.items() if row["correct"] is None][:1]
+    wanted = [key for key in dict.fromkeys([*ids, *donors.values(), *dropped]) if key in questions]
+    replies = ask(runner, [questions[key] for key in wanted], subject.answers.answers)
+    calls = CloseCalls(pair.close_calls("answers"))
+    graded = (reply for reply in replies if reply.correct is not None)
+    samples = {reply.question.id(): to_sample(runner.tokenizer, reply, calls) for reply in graded}
+    answers = answer_records([reply.row() for reply in replies])
+    found = {"answers.parquet": records.to_rows(answers)}
+    if kept := [samples[key] for key in ids if key in samples]:
+        given = [samples.get(donors[sample.id] or "") for sample in kept]
+        calls = CloseCalls(pair.close_calls("activations"))
+        observed = observe(runner, kept, given, subject.activations.conditions, calls)
+        found["samples.parquet"] = records.to_rows(sample_records(kept, answers))
+        found["digests.csv"] = list(map(storage.as_cells, observed.digests))
+        found["variant_digests.csv"] = observed.variant_digests
+        # A copy of the data that lacks a donor cannot give its sample's challenges.
+        found["challenges.parquet"] = [
+            row for row in observed.challenges if donors[row["id"]] in (None, *questions)
+        ]
+    for key in (key for key in ids + dropped if key in questions):
+        rows = {name: row for name, own in found.items() for row in own if row["id"] == key}
+        finding = _judge(f"{subject.name}, sample {key}", rows, recorded)
+        if key in ids or finding.fails:
+            yield finding
+
+
+def _recorded(pair: Pair, name: str) -> dict[str, Row]:
+    file = pair.record(name)
+    is_table = file.suffix == ".csv"
+    rows = storage.read_table(file, ["id"]) if is_table else records.to_rows(records.read(file))
+    return {row["id"]: row for row in rows}
+
+
+def _judge(subject: str, found: dict[str, Row], recorded: dict[str, dict[str, Row]]) -> Finding:
+    for name, row in found.items():
+        change = RowChange(recorded[name].get(row["id"], {}), row)
+        if change.columns and name == "digests.csv" and change.is_slight:
+            return Finding(Status.CLOSE, subject, "its activations differ in their last digits")
+        if change.columns:
+            detail = f"{name} would have another value of {', '.join(change.columns)}."
+            return Finding(Status.DIFFERENT, subject, detail)
+    return Finding(Status.IDENTICAL, subject)

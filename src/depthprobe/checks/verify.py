@@ -1,0 +1,219 @@
+"""The audit: every result against what git holds, and against the records that it follows from."""
+
+import contextlib
+import io
+import shutil
+import tempfile
+from collections import Counter
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import joblib
+
+from depthprobe.checks.compare import TOLERANCE, Finding, Status, compare, listed
+from depthprobe.checks.replay import faults_of_draw
+from depthprobe.errors import DepthprobeError
+from depthprobe.machine import Machine
+from depthprobe.params import Params
+from depthprobe.pipeline import plan, provenance, status
+from depthprobe.pipeline.analysis import with_tables
+from depthprobe.pipeline.jobs import Job
+from depthprobe.settings import PathwaySettings, differing
+from depthprobe.store import baseline
+from depthprobe.store.charts import indexed_charts
+from depthprobe.store.paths import FIGURES, PAPER, RESULTS, TABLE_DIGESTS, Folders, files_in
+
+_DAMAGE = (DepthprobeError, OSError, LookupError, ValueError, TypeError)  # of an edited file
+
+
+@dataclass
+class Report:
+    """Findings by how they were reached."""
+
+    recomputed: list[Finding] = field(default_factory=list)
+    compared: list[Finding] = field(default_factory=list)
+    rebuilt: list[Finding] = field(default_factory=list)
+    stages: list[Finding] = field(default_factory=list)
+    spot: list[Finding] | None = None
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def findings(self) -> list[Finding]:
+        rebuilt = [finding for finding in self.rebuilt if finding.status != Status.IDENTICAL]
+        files = sorted(self.recomputed + self.compared + rebuilt, key=lambda f: f.subject)
+        return files + self.stages + (self.spot or [])
+
+    @property
+    def passed(self) -> bool:
+        spot_ran = self.spot is None or any(f.status == Status.IDENTICAL for f in self.spot)
+        return spot_ran and not any(finding.fails for finding in self.findings)
+
+    def differences(self) -> list[str]:
+        return [str(finding) for finding in self.findings if finding.fails]
+
+    def __str__(self) -> str:
+        lines = [str(f) for f in self.findings if f.status != Status.IDENTICAL]
+        if any(finding.status == Status.CLOSE for finding in self.findings):
+            lines.append(f"Within tolerance: other bytes, but no value moved by over {TOLERANCE}.")
+        lines += [
+            *self.notes,
+            "",
+            f"Files recomputed in this folder:    {_tally(self.recomputed)}",
+            f"Files only compared:                {_tally(self.compared)}",
+            f"Files rebuilt from the records:     {_tally(self.rebuilt)}",
+            f"Samples recomputed from the models: {_tally(self.spot or [])}",
+            self.conclusion(),
+        ]
+        return "\n".join(lines)
+
+    def conclusion(self) -> str:
+        statuses = Counter(finding.status for finding in self.findings)
+        if failures := sum(finding.fails for finding in self.findings):
+            return f"FAILED: not the committed bytes. Differences named above: {failures}."
+        if not self.passed:
+            return "FAILED: no sample could be checked."
+        unproven = (Status.NO_REFERENCE, Status.NOT_CHECKED, Status.OUTDATED)
+        if gaps := [f"{statuses[status]} {status}" for status in unproven if statuses[status]]:
+            return f"No difference in what could be compared; {', '.join(gaps)}."
+        return "PASSED: the same bytes."
+
+
+def verify(
+    params: Params,
+    spot: int = 0,
+    profile: str | None = None,
+    seed: int = 0,
+    outdated: Collection[str] = (),
+    rebuild: bool = True,
+) -> Report:
+    """`profile` and `seed` choose the `spot` samples. The `outdated` profiles' code may differ."""
+    found, report = status.Status(params), Report()
+    for name in [*outdated, *filter(None, [profile])]:
+        params.of(name)
+    profiles = plan.analysed()
+    with baseline.committed() as committed:
+        jobs = {name: plan.jobs_in(found.plan(name), name) for name in profiles}
+        derived = plan.jobs_in(found.root_plan(), None)
+        files = sorted(baseline.outputs(committed) | _written(derived, *jobs.values()))
+        if not files:
+            raise DepthprobeError("there are no results, here or in git. Run `make reproduce`.")
+        if committed == Path():
+            report.notes.append("Git does not hold these files, so DVC's locks are the reference.")
+        made = provenance.made_here()
+        for file in files:
+            (report.recomputed if file in made else report.compared).append(
+                _compare(file, committed)
+            )
+        if rebuild:
+            report.rebuilt = [*_replay(jobs), *_rebuild(derived)]
+        report.stages = list(_stages(found, outdated))
+        report.notes += _differing_settings(params, with_tables(profiles))
+        if spot:
+            from depthprobe.checks.spot import spot_check, subjects_in
+
+            spotted = [name for name in profiles if profile in (None, name)]
+            held = [plan.jobs_in(found.plan(name), name, committed) for name in spotted]
+            subjects = [subject for own in held for subject in subjects_in(own)]
+            report.spot = list(spot_check(subjects, spot, seed))
+    return report
+
+
+def _written(*jobs: list[Job]) -> set[Path]:
+    """The stages' own files. A user may keep others beside them."""
+    paths = [path for own in jobs for job in own for path in job.in_git]
+    charts = [file for path in paths if path.is_dir() for file in indexed_charts(path)]
+    return {file for file in paths + charts if file.is_file()}
+
+
+def _compare(file: Path, committed: Path) -> Finding:
+    if file == PAPER and file.exists():
+        here, there = (
+            {f.name for f in files_in(root / TABLE_DIGESTS)} for root in (Path(), committed)
+        )
+        if here > there:
+            return Finding(Status.NO_REFERENCE, file.as_posix(), "it may now show a new profile")
+    return compare(file.as_posix(), committed / file, file)
+
+
+def _stages(found: status.Status, outdated: Collection[str]) -> Iterator[Finding]:
+    for name, stale in found.of_all().items():
+        old = [job for job, causes in stale.items() if status.CODE in causes]
+        if name and name in outdated and old:
+            made = baseline.commit_that_made(name)
+            detail = f"The code of {len(old)} stages has changed since {made} made its results."
+            yield Finding(Status.OUTDATED, name, detail)
+            stale |= {job: [cause for cause in stale[job] if cause != status.CODE] for job in old}
+        for cause, jobs in status.by_cause(stale).items():
+            yield Finding(Status.STALE, f"{name}: {cause}" if name else cause, f"stages: {jobs}")
+        if name and (checks := _receipts_in_use(found, name)):
+            detail = f"{len(checks)} stages were made by older code, and checked against this."
+            yield Finding(Status.RECERTIFIED, name, detail)
+    for overview in sorted(RESULTS.glob("*/overview.json")):
+        if (name := overview.parent.name) not in plan.analysed():
+            yield Finding(
+                Status.STALE, f"no stage makes {overview.parent}", f"See {plan.ANALYSED}."
+            )
+
+
+def _receipts_in_use(found: status.Status, profile: str) -> list[str]:
+    entries, receipt = found.plan(profile)["stages"], plan.read_receipt(Folders.of(profile))
+    return [
+        job for job, own in receipt.items() if entries.get(job, {}).get("code") == own["made_by"]
+    ]
+
+
+def _differing_settings(params: Params, profiles: list[str]) -> list[str]:
+    sections = {*PathwaySettings.model_fields, "charts"}
+    own = {name: params.of(name).model_dump(include=sections) for name in profiles}
+    return [
+        f"{key} is {' and '.join(f'{value} in {name}' for name, value in values.items())}."
+        for key, values in differing(own).items()
+    ]
+
+
+def _replay(jobs: dict[str, list[Job]]) -> Iterator[Finding]:
+    for job in (job for own in jobs.values() for job in own if job.kind == "answers"):
+        if (digests := job.files.record("digests.csv")).exists():
+            try:
+                faults = list(faults_of_draw(job.files, job.stage.samples))
+            except _DAMAGE as error:
+                faults = [f"its draw cannot be replayed: {error}"]
+            if faults:
+                yield Finding(Status.DIFFERENT, digests.parent.as_posix(), listed(faults))
+
+
+def _rebuild(jobs: list[Job]) -> Iterator[Finding]:
+    """Each stage alone, so that a wrong number fails in the file that first holds it."""
+    run = [job for job in reversed(jobs) if any(path.exists() for path in job.in_git)]
+    cores = min(Machine.from_environment().threads or joblib.cpu_count(), len(jobs))
+    for found in joblib.Parallel(cores)(joblib.delayed(_rebuilt)(job, Path.cwd()) for job in run):
+        yield from found
+
+
+def _rebuilt(job: Job, checkout: Path) -> list[Finding]:
+    with tempfile.TemporaryDirectory() as scratch:
+        again = replace(job, root=Path(scratch))
+        for folder in (RESULTS, FIGURES, PAPER.parent):
+            if (checkout / folder).exists():
+                shutil.copytree(checkout / folder, again.root / folder)
+        for file in (file for path in again.in_git for file in files_in(path)):
+            file.unlink()
+        try:
+            with contextlib.redirect_stderr(io.StringIO()):
+                again.run(Machine())
+        except _DAMAGE as error:
+            cause = str(error).replace(f"{scratch}/", "")
+            return [Finding(Status.DIFFERENT, job.name, f"it cannot be rebuilt: {cause}")]
+        files = [file.relative_to(scratch) for path in again.in_git for file in files_in(path)]
+        return [
+            compare(f"{file}, rebuilt", checkout / file, again.root / file)
+            if (checkout / file).exists()
+            else Finding(Status.MISSING, f"{file}, rebuilt", "its inputs give this file")
+            for file in files
+        ]
+
+
+def _tally(findings: list[Finding]) -> str:
+    statuses = Counter(finding.status for finding in findings)
+    return ", ".join(f"{count} {status}" for status, count in statuses.items()) or "none"

@@ -1,1 +1,0 @@
-"""What most packages need: storage, paths, settings, errors, hashing and estimates."""

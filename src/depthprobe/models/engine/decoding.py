@@ -1,0 +1,213 @@
+"""Decoding with continuous batching: a batch is refilled as its sequences end."""
+
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import torch
+from jaxtyping import Float
+from torch import Tensor
+
+from depthprobe.errors import DepthprobeError
+from depthprobe.models.engine.cache import PrefixCache, SlotTable
+from depthprobe.models.engine.network import Network
+from depthprobe.models.engine.packing import Batch
+from depthprobe.models.engine.tasks import Finished, Numbered
+from depthprobe.models.knockout import Input
+from depthprobe.store.hashing import digest, keyed_rng
+
+# From this many tokens, copying a sequence's keys for each new one costs more than a call alone.
+LONG_SEQUENCE = {"cpu": 128, "cuda": 1024}
+
+
+@dataclass(frozen=True)
+class Completion:
+    """The new tokens, the stop token among them if one came."""
+
+    tokens: tuple[int, ...]
+    log_probabilities: tuple[float, ...]
+    logits: tuple[float, ...] = ()
+
+    @classmethod
+    def of(cls, result: np.ndarray) -> "Completion":
+        return cls(tuple(result[0].astype(int).tolist()), *map(tuple, result[1:].tolist()))
+
+
+@dataclass
+class Sequence:
+    number: int
+    prompt: Input
+    tokens: list[int] = field(default_factory=list)
+    log_probabilities: list[float] = field(default_factory=list)
+    logits: list[float] = field(default_factory=list)
+    table: SlotTable = field(default_factory=SlotTable)
+
+    @cached_property
+    def kept(self) -> list[tuple[int, int, bool]]:
+        return self.prompt.kept()
+
+    @property
+    def length(self) -> int:
+        return len(self.kept) + len(self.tokens)
+
+    def unread(self, most: int) -> list[tuple[int, int, bool]]:
+        """The next tokens that the cache lacks: the newest, or many at first and if preempted."""
+        done = len(self.table.slots)
+        first = max(0, done - len(self.kept))
+        new = enumerate(self.tokens[first : first + most], len(self.prompt.tokens) + first)
+        return (self.kept[done:] + [(at, token, False) for at, token in new])[:most]
+
+    def slots_needed(self, most: int) -> int:
+        return max(0, len(self.unread(most)) - self.table.spare)
+
+    def result(self) -> np.ndarray:
+        return np.array([self.tokens, self.log_probabilities, self.logits], dtype=np.float64)
+
+
+@dataclass(frozen=True)
+class Generate:
+    """Greedy at temperature 0. Read its results with `Completion.of`."""
+
+    max_new_tokens: int
+    stop_tokens: tuple[int, ...]
+    temperature: float = 0
+    top_p: float = 1
+    seed: int = 0
+
+    def run(self, network: Network, inputs: Numbered) -> Iterator[Finished]:
+        sequences = (self._sequence(network, *given) for given in inputs)
+        scheduler = Scheduler(network.new_cache(), sequences, LONG_SEQUENCE[network.device.type])
+        while True:
+            try:
+                ended = self._advance(network, scheduler)
+            except torch.OutOfMemoryError:
+                pass  # the traceback holds the batch's tensors until this block ends
+            else:
+                if ended is None:
+                    return
+                yield {sequence.number: sequence.result() for sequence in ended}
+                continue
+            scheduler.restart(PrefixCache(0))  # frees the old one
+            longest = max(len(sequence.prompt.tokens) for sequence in scheduler.waiting)
+            network.shrink(longest + self.max_new_tokens)
+            scheduler.restart(network.new_cache())
+
+    def _advance(self, network: Network, scheduler: "Scheduler") -> list[Sequence] | None:
+        """One pass. Returns the sequences that it ended, or None if there are no more."""
+        batch, ready = scheduler.next_batch(network.batch_tokens)
+        if not batch.tokens:
+            return None
+        parts = network.log_probabilities(network.forward(batch, [row for _, row in ready]))
+        rows = (row for part, more in parts for row in zip(part.cpu(), more.tolist(), strict=True))
+        chosen = [
+            (sequence, token := self._choose(row, sequence), float(row[token]), normaliser)
+            for (sequence, _), (row, normaliser) in zip(ready, rows, strict=True)
+        ]
+        ended = []
+        # Only now, when nothing more can fail:
+        for sequence, token, log_probability, normaliser in chosen:
+            sequence.tokens.append(token)
+            sequence.log_probabilities.append(log_probability)
+            sequence.logits.append(log_probability + normaliser)
+            if token in self.stop_tokens or len(sequence.tokens) == self.max_new_tokens:
+                ended.append(sequence)
+        scheduler.finish(ended)
+        return ended
+
+    def _sequence(self, network: Network, number: int, prompt: Input) -> Sequence:
+        longest = len(prompt.tokens) + self.max_new_tokens
+        if longest > network.cache_tokens:
+            raise DepthprobeError(
+                f"a sequence has up to {longest} tokens, and the cache {network.cache_tokens}. "
+                "Free some memory, raise DEPTHPROBE_CACHE_GIB, or lower max_new_tokens."
+            )
+        return Sequence(number, prompt)
+
+    def _choose(self, log_probabilities: Float[Tensor, " vocabulary"], sequence: Sequence) -> int:
+        scores = log_probabilities.double().numpy()
+        if not self.temperature:
+            return int(scores.argmax())
+        draw = keyed_rng(
+            self.seed, digest(repr(sequence.prompt.tokens)), len(sequence.tokens)
+        ).random()
+        return sample(scores / self.temperature, self.top_p, draw)
+
+
+def sample(logits: np.ndarray, top_p: float, draw: float) -> int:
+    """The token at `draw`, in [0, 1), among the fewest likeliest tokens that hold `top_p`."""
+    weights = np.exp(logits - logits.max())
+    ranked = -np.sort(-weights)
+    mass = ranked.cumsum()
+    kept = min(int(np.searchsorted(mass, top_p * mass[-1])), len(mass) - 1)
+    # Tokens tied with the last one stay too, so that the order of a sort cannot matter.
+    nucleus = np.flatnonzero(weights >= ranked[kept])
+    mass = weights[nucleus].cumsum()
+    return int(nucleus[np.searchsorted(mass, draw * mass[-1])])
+
+
+class Scheduler:
+    """When the cache fills, the newest sequence is preempted: it frees its slots and waits."""
+
+    def __init__(self, cache: PrefixCache, sequences: Iterator[Sequence], long: int) -> None:
+        self.active: list[Sequence] = []
+        self._cache, self._sequences, self._long = cache, sequences, long
+        self._gathered = 0  # long sequences' slots that were copied since the last compaction
+        self.waiting: deque[Sequence] = deque()
+        self._full = False
+
+    def next_batch(self, size: int) -> tuple[Batch, list[tuple[Sequence, int]]]:
+        """Also each sequence that it reads to the end, and its row. A long one takes several."""
+        self._compact_if_it_pays()
+        while self._cache.room < sum(each.slots_needed(size) for each in self.active):
+            self._preempt()
+            self._full = True
+        batch = Batch(self._cache)
+        rows = [batch.add(sequence.table, sequence.unread(size)) for sequence in self.active]
+        while max(len(batch.tokens), len(rows)) < size and (sequence := self._admit()):
+            rows.append(batch.add(sequence.table, sequence.unread(size)))
+            self.active.append(sequence)
+        pairs = zip(self.active, rows, strict=True)
+        return batch, [(each, row) for each, row in pairs if len(each.table.slots) == each.length]
+
+    def restart(self, cache: PrefixCache) -> None:
+        """Every sequence keeps its tokens, and reads them again into the new cache."""
+        while self.active:
+            self._preempt()
+        self._cache, self._full = cache, False
+
+    def _compact_if_it_pays(self) -> None:
+        """That is, once attention has copied as many slots as one compaction would."""
+        long: list[SlotTable] = []
+        others: list[SlotTable] = []
+        for sequence in self.active:
+            table = sequence.table
+            is_long = sequence.tokens and len(table.slots) >= self._long
+            (long if is_long and self._cache.shares_little(table) else others).append(table)
+        self._gathered += sum(len(table.slots) for table in long if not table.spare)
+        if long and self._gathered >= sum(len(each.table.slots) for each in self.active):
+            self._cache.compact(long, others)
+            self._gathered = 0
+
+    def _preempt(self) -> None:
+        sequence = self.active.pop()
+        self._cache.release(sequence.table)
+        sequence.table = SlotTable()
+        self.waiting.appendleft(sequence)
+
+    def finish(self, ended: list[Sequence]) -> None:
+        for sequence in ended:
+            self._cache.release(sequence.table)
+            self._full = False
+        numbers = {sequence.number for sequence in ended}
+        self.active = [sequence for sequence in self.active if sequence.number not in numbers]
+
+    def _admit(self) -> Sequence | None:
+        if self._full:
+            return None
+        sequence = self.waiting.popleft() if self.waiting else next(self._sequences, None)
+        if sequence and len(sequence.prompt.tokens) + len(sequence.tokens) > self._cache.room:
+            self.waiting.appendleft(sequence)
+            return None
+        return sequence

@@ -1,0 +1,114 @@
+"""The one rule for how a model fits in memory. The preflight and the run both follow it."""
+
+from dataclasses import dataclass
+
+from depthprobe.errors import DepthprobeError
+from depthprobe.machine import Machine
+from depthprobe.models.checkpoint import Checkpoint
+from depthprobe.models.engine.attention import BLOCK_AREA
+from depthprobe.models.hardware import DTYPES, GIB
+from depthprobe.models.precision import UPCAST_VALUES
+from depthprobe.settings import Precision
+
+PROMPT_TOKENS = 512
+_BATCH_TOKENS = {"cpu": 512, "cuda": 4096}
+# Float64 weights may take this share of free memory, and the cache that share of what is left.
+_WEIGHT_SHARE, _CACHE_SHARE = 0.75, 0.8
+
+
+@dataclass(frozen=True)
+class Plan:
+    upcast: bool  # portable weights stay as they are stored, and are upcast as they are used
+    card_of_layer: tuple[int, ...]  # a layer's cache is on its card; all else is on the first
+    batch_tokens: int
+    cache_tokens: int
+    longest: int  # the tokens that the cache must hold
+    needed_bytes: int  # over all cards, with one longest sequence
+
+
+def plan(
+    checkpoint: Checkpoint,
+    precision: Precision,
+    machine: Machine,
+    device: str,
+    free: list[int],
+    new_tokens: int = 0,
+) -> Plan:
+    """The fastest layout that holds one longest sequence. `free` has each card's bytes."""
+    forms = {"auto": (False, True), "wide": (False,), "narrow": (True,)}[machine.weights]
+    options = [
+        _layout(checkpoint, precision, machine, device, free[:cards], upcast, new_tokens)
+        for cards in range(1, min(len(free), checkpoint.config.num_hidden_layers) + 1)
+        for upcast in (forms if precision == "portable" else (False,))
+    ]
+    for option in options:
+        # A budget that the user set is held against each real prompt, as it comes.
+        if option.cache_tokens >= (new_tokens + 1 if machine.cache_gib else option.longest):
+            return option
+    raise _refusal(checkpoint, precision, machine, options[-1], sum(free))
+
+
+def _layout(
+    checkpoint: Checkpoint,
+    precision: Precision,
+    machine: Machine,
+    device: str,
+    free: list[int],
+    upcast: bool,
+    new_tokens: int,
+) -> Plan:
+    layers, width = checkpoint.config.num_hidden_layers, DTYPES[precision].itemsize
+    weight_width = checkpoint.stored_width if upcast else width
+    card_of_layer = tuple(layer * len(free) // layers for layer in range(layers))
+    batch = machine.batch_tokens or _BATCH_TOKENS[device]
+    working = (
+        _working_bytes(checkpoint, batch, width, device) + upcast * UPCAST_VALUES[device] * width
+    )
+    working += checkpoint.adapter.parameter_count * width if checkpoint.adapter else 0
+    token_bytes = checkpoint.cached_values_per_token * width
+    tokens = [machine.cache_gib * GIB / token_bytes] if machine.cache_gib else []
+    for card, size in enumerate(free):
+        held = card_of_layer.count(card) * checkpoint.layer_parameters
+        held += (card == 0) * (checkpoint.parameter_count - layers * checkpoint.layer_parameters)
+        passes = sum(card_of_layer[layer] == card for layer in checkpoint.layer_order)
+        room = size - held * weight_width - working
+        could_upcast = precision == "portable" and machine.weights == "auto" and not upcast
+        if could_upcast and held * width > _WEIGHT_SHARE * size:
+            room = 0
+        share = 1 if machine.cache_gib else _CACHE_SHARE
+        tokens.append(share * room / (token_bytes * passes / len(checkpoint.layer_order)))
+    longest = PROMPT_TOKENS + new_tokens
+    needed = checkpoint.parameter_count * weight_width + len(free) * working
+    needed += int(longest * token_bytes / _CACHE_SHARE)
+    return Plan(upcast, card_of_layer, batch, int(min(tokens)), longest, needed)
+
+
+def _working_bytes(checkpoint: Checkpoint, batch: int, width: int, device: str) -> int:
+    """One pass's temporary tensors."""
+    config = checkpoint.config
+    layer = batch * (3 * checkpoint.widest_activation + 8 * config.hidden_size)
+    attention = 3 * BLOCK_AREA[device] * config.num_attention_heads
+    logits = batch // 4 * 2 * config.vocab_size
+    recorded = batch // 4 * config.num_hidden_layers * config.hidden_size
+    return int((layer + attention) * width + max(logits, recorded) * max(width, 4))
+
+
+def _refusal(
+    checkpoint: Checkpoint, precision: Precision, machine: Machine, smallest: Plan, free: int
+) -> DepthprobeError:
+    fixes = ["free some memory", "use a larger machine"]
+    if machine.cache_gib:
+        fixes.append("raise or unset DEPTHPROBE_CACHE_GIB")
+    elif (most := smallest.cache_tokens - PROMPT_TOKENS) > 0:
+        fixes.append(f"set its decoding's max_new_tokens to {most} or less")
+        steps = checkpoint.steps * smallest.cache_tokens // smallest.longest
+        if checkpoint.is_ouro and steps:
+            fixes.append(f"keep the profile's safety.steps to {steps} or fewer")
+    elif precision == "float32":
+        fixes.append("set precision to portable or bfloat16, whose weights take less")
+    elif machine.weights == "wide":
+        fixes.append("unset DEPTHPROBE_WEIGHTS")
+    return checkpoint.error(
+        f"it needs {smallest.needed_bytes / GIB:.1f} GiB of memory, and {free / GIB:.1f} are free. "
+        f"Either {', '.join(fixes[:-1])}, or {fixes[-1]}."
+    )

@@ -1,0 +1,160 @@
+"""The root's stages after the records: each profile's tables and figures, and the paper.
+
+They read only what git holds. Each takes its lists as parameters, so that it never gathers a file
+of a model that has left the profile.
+"""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from depthprobe.machine import Machine
+from depthprobe.settings import ChartSettings, ClaimSettings, ControlSettings, Section
+from depthprobe.store import storage
+from depthprobe.store.charts import write_charts
+from depthprobe.store.hashing import file_digest
+from depthprobe.store.paths import (
+    FIGURES,
+    PAPER,
+    PUBLISHED_FIGURES,
+    TABLE_DIGESTS,
+    TABLES,
+    Folders,
+    Pair,
+    PairVariant,
+    SweepPoint,
+)
+
+if TYPE_CHECKING:
+    from depthprobe.reports.tables import FinishedPair
+    from depthprobe.safety.tables import Sweep
+
+
+class PlannedPair(Section):
+    model: str
+    dataset: str
+    family: str
+    label: str
+    has_saliency: bool
+    variants: list[str]
+
+    def read(self, folders: Folders) -> "FinishedPair | None":
+        from depthprobe.pathways import flows
+        from depthprobe.pathways.controls.comparisons import VARIANT_COLUMNS
+        from depthprobe.pathways.records import read_pair
+        from depthprobe.reports.tables import FinishedPair
+
+        pair = Pair(folders, self.model, self.dataset)
+        saliency = [pair.record("saliency.csv")] if self.has_saliency else []
+        variants = {name: PairVariant(pair, name).table for name in self.variants}
+        if not all(
+            map(storage.is_filled, [pair.record("scores.parquet"), *saliency, *variants.values()])
+        ):
+            return None
+        return FinishedPair(
+            *(self.model, self.family, self.dataset, self.label),
+            read_pair(pair),
+            [row for file in saliency for row in storage.read_table(file, flows.COLUMNS)],
+            {name: storage.read_table(file, VARIANT_COLUMNS) for name, file in variants.items()},
+        )
+
+
+class PlannedSweep(Section):
+    families: dict[str, str]  # of each model
+    points: list[list[Any]]  # a model and a number of steps
+    label: str
+    pairs_label: str
+
+    def read(self, folders: Folders) -> "Sweep | None":
+        from depthprobe.safety.tables import Sweep, read_point
+
+        points = [SweepPoint(folders, model, steps) for model, steps in self.points]
+        judged = [point for point in points if point.record("verdicts.csv").exists()]
+        if not judged:
+            return None
+        found = [read_point(point, self.families[point.model]) for point in judged]
+        pairs_label = self.pairs_label if all(point.representations for point in found) else None
+        return Sweep(
+            self.label, storage.read_json(folders.prompts_summary)["prompts"], pairs_label, found
+        )
+
+
+class Tables(Section):
+    """`method` has the settings with which the records were made, whatever params.yaml now says."""
+
+    profile: str
+    pairs: list[PlannedPair]
+    sweep: PlannedSweep
+    method: dict[str, Any]
+    controls: ControlSettings
+    claims: ClaimSettings
+
+    def run(self, root: Path, machine: Machine) -> None:
+        from depthprobe.reports import tables
+        from depthprobe.reports.example import worked_example
+        from depthprobe.safety import tables as safety
+
+        folders, threshold = Folders.of(self.profile, root), self.method["probes"]["threshold"]
+        # One family may be run before another, so what has not been run is left out.
+        pairs = [pair for planned in self.pairs if (pair := planned.read(folders))]
+        sweep = self.sweep.read(folders)
+        points = len(sweep.points) if sweep else 0
+        if len(pairs) < len(self.pairs) or points < len(self.sweep.points):
+            print(
+                f"{self.profile} is not finished. Its tables have {len(pairs)} of "
+                f"{len(self.pairs)} pairs, and {points} of {len(self.sweep.points)} sweep points.",
+                file=sys.stderr,
+            )
+        built = tables.build(pairs, sweep, threshold, self.controls, self.claims)
+        overview = {
+            "settings": self.method | {"claims": self.claims.model_dump()},
+            "pieces": [tables.describe(pair) for pair in pairs],
+            "sweep": sweep and safety.overview(sweep),
+            "pieces_planned": len(self.pairs),
+            "placebos": tables.count_placebos(pairs),
+            "example": worked_example(pairs, threshold),
+        }
+        metrics = tables.metrics(pairs, built["pathways"]) | (
+            safety.metrics(sweep) if sweep else {}
+        )
+        tables.write(folders, built, TABLES)
+        storage.write_json(folders.overview, overview)
+        storage.write_json(folders.metrics, metrics)
+        written = [*map(folders.table, TABLES), folders.overview]
+        digests = {file.name: file_digest(file) for file in written}
+        storage.write_json(root / TABLE_DIGESTS / f"{self.profile}.json", digests)
+
+
+class Figures(Section):
+    profile: str
+    charts: ChartSettings
+
+    def run(self, root: Path, machine: Machine) -> None:
+        from depthprobe.charts.figures import draw_profile
+
+        charts = draw_profile(Folders.of(self.profile, root).results, self.charts)
+        write_charts(root / FIGURES / self.profile, charts)
+
+
+class PublishedFigures(Section):
+    profiles: list[str]
+    charts: ChartSettings
+
+    def run(self, root: Path, machine: Machine) -> None:
+        from depthprobe.charts.figures import draw_beside_published
+
+        charts = draw_beside_published(root, with_tables(self.profiles, root), self.charts)
+        write_charts(root / FIGURES / PUBLISHED_FIGURES, charts)
+
+
+class Paper(Section):
+    profiles: list[str]
+
+    def run(self, root: Path, machine: Machine) -> None:
+        from depthprobe.reports.paper import typeset
+
+        storage.write_bytes(root / PAPER, typeset(root, with_tables(self.profiles, root)))
+
+
+def with_tables(profiles: list[str], root: Path = Path()) -> list[str]:
+    return [name for name in profiles if Folders.of(name, root).overview.exists()]

@@ -1,0 +1,140 @@
+"""Every call of DVC: to run stages, to ask what a lock holds, and to commit finished results."""
+
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from depthprobe.errors import DepthprobeError
+from depthprobe.pipeline.plan import pipeline_file
+from depthprobe.store import storage
+from depthprobe.store.paths import BULK, ROOT_PROFILE
+from depthprobe.store.storage import Row
+
+_TEMPLATE = Path(__file__).with_name("profile.yaml")
+
+
+@dataclass(frozen=True)
+class Locked:
+    """What DVC knows of a stage. Absent bulk is no change: a stale stage has it computed again."""
+
+    has_run: bool
+    entry: Row | None  # of the plan, when it last ran
+    changes: list[str]  # to its command, and to the files that git holds
+    reads: list[Path]  # of those files
+
+
+def address(profile: str, stage: str) -> str:
+    return stage if profile == ROOT_PROFILE else f"{pipeline_file(profile).as_posix()}:{stage}"
+
+
+def pipeline_text(profile: str) -> str:
+    return _TEMPLATE.read_text(encoding="utf-8").replace("PROFILE", profile)
+
+
+def provide_pipeline(profile: str) -> None:
+    """A profile that is new to params.yaml has none yet."""
+    if not pipeline_file(profile).exists():
+        storage.write_bytes(pipeline_file(profile), pipeline_text(profile).encode())
+
+
+def repro(*arguments: str) -> None:
+    _require_dvc()
+    if not any((folder / ".git").exists() for folder in [Path.cwd(), *Path.cwd().parents]):
+        run_dvc("config", "--local", "core.no_scm", "true")
+    if run_dvc("repro", *arguments):
+        raise DepthprobeError("`dvc repro` stopped, for the cause above. Finished stages are kept.")
+
+
+def run_dvc(*arguments: str) -> int:
+    """The stages' `python` is this one. However we are stopped, they stop too."""
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
+    process = subprocess.Popen(
+        [sys.executable, "-m", "dvc", *arguments], env=os.environ | {"PATH": path}
+    )
+    try:
+        return process.wait()
+    except KeyboardInterrupt:
+        with suppress(psutil.NoSuchProcess):
+            for child in psutil.Process(process.pid).children(recursive=True):
+                child.terminate()
+            process.send_signal(signal.SIGINT)  # DVC ignores it while a stage runs
+        process.wait()
+        raise
+
+
+def locked(profile: str, root: Path = Path()) -> dict[str, Locked]:
+    """By the stage's name."""
+    if not (root / pipeline_file(profile)).exists():
+        return {}
+    with _repo(root) as repo:
+        stages = repo.stage.load_file(str(root.resolve() / pipeline_file(profile)))
+        return {stage.name: _describe(stage) for stage in stages}
+
+
+def commit(profile: str, names: Collection[str]) -> None:
+    """Records the stages' files as they are. The command `dvc commit` would refuse absent bulk."""
+    with _repo(Path()) as repo, repo.lock:
+        stages = repo.stage.load_file(str(pipeline_file(profile).resolve()))
+        chosen = [stage for stage in stages if stage.name in names]
+        for stage in chosen:
+            stage.save(allow_missing=True, run_cache=False)
+            stage.commit(allow_missing=True)
+        chosen[0].dvcfile.dump_stages(chosen, update_pipeline=False)
+
+
+def drop_from_root_lock(names: Collection[str]) -> None:
+    with _repo(Path()) as repo:
+        from dvc.dvcfile import Lockfile
+
+        lock = Lockfile(repo, str(Path("dvc.lock").resolve()))
+        for stage in repo.stage.load_file(str(pipeline_file(ROOT_PROFILE).resolve())):
+            if stage.name in names:
+                lock.remove_stage(stage)
+
+
+def _describe(stage: Any) -> Locked:
+    def in_git(items: list[Any]) -> dict[Path, Any]:
+        named = {Path(item.def_path): item for item in items if item not in stage.params}
+        return {path: item for path, item in named.items() if not path.is_relative_to(BULK)}
+
+    deps, outs = in_git(stage.deps), in_git(stage.outs)
+    has_run = any(out.hash_info for out in outs.values())
+    changes = ["its command changed"] if has_run and stage.cmd_changed else []
+    for path, item in (deps | outs).items() if has_run else ():
+        if not item.exists:
+            changes.append(f"{path} is gone")
+        elif item.changed_checksum():
+            changes.append(f"{path} is not as the lock has it")
+    entries = [value for each in stage.params for value in (each.hash_info.value or {}).values()]
+    return Locked(has_run, next(iter(entries), None), changes, list(deps))
+
+
+@contextmanager
+def _repo(root: Path) -> Iterator[Any]:
+    _require_dvc()
+    from dvc.exceptions import DvcException
+    from dvc.repo import Repo
+
+    try:
+        with Repo(str(root), uninitialized=True, config={"core": {"no_scm": True}}) as repo:
+            yield repo
+    except DvcException as error:
+        raise DepthprobeError(
+            f"DVC says: {error}. If a merge left conflicts in a lock, take either side's file, "
+            "and run `depthprobe update`."
+        ) from None
+
+
+def _require_dvc() -> None:
+    os.environ["DVC_NO_ANALYTICS"] = "1"
+    if not find_spec("dvc"):
+        raise DepthprobeError("this needs DVC: pip install '.[pipeline]'.")

@@ -1,0 +1,192 @@
+"""The plans: for each job, all that decides its values. DVC tracks that entry as its `params:`.
+
+A profile's plan has its stages from questions to records. The root's has every profile's tables and
+figures, and the paper.
+"""
+
+import sys
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from depthprobe.errors import DepthprobeError
+from depthprobe.params import Params, read_yaml
+from depthprobe.pipeline.identity import Code, Pins, installed_version, pinned_versions
+from depthprobe.pipeline.jobs import KINDS, Job, analysis_jobs, record_jobs, tables_of
+from depthprobe.pipeline.lock_text import escape, unescape
+from depthprobe.store import legacy, storage
+from depthprobe.store.hashing import digest, path_digest
+from depthprobe.store.paths import PIPELINES, ROOT_PROFILE, Folders
+from depthprobe.store.storage import Row
+
+if TYPE_CHECKING:
+    from depthprobe.pipeline.fingerprints import Fingerprints
+
+PACKAGE = Path(__file__).parents[1]
+FIXTURE_DIGESTS = PACKAGE / "checks" / "fixture" / "digests.json"
+ROOT_PLAN, ANALYSED = PIPELINES / "plan.json", PIPELINES / "analysed.yaml"
+_CONSTRAINTS, _SOURCE = Path("constraints.txt"), Path("src/depthprobe")
+running_code = cache(lambda: Code(PACKAGE))
+
+
+def pipeline_file(profile: str) -> Path:
+    return Path("dvc.yaml") if profile == ROOT_PROFILE else PIPELINES / profile / "dvc.yaml"
+
+
+def pins() -> Pins:
+    return pinned_versions(_CONSTRAINTS) if _CONSTRAINTS.exists() else installed_version
+
+
+def start_of(kind: str) -> str:
+    return f"{KINDS[kind].__module__}.{KINDS[kind].__name__}"
+
+
+def identity_of(kind: str, versions: Pins, code: Code | None = None) -> str:
+    try:
+        return (code or running_code()).identity(start_of(kind), versions)
+    except SyntaxError as error:
+        raise DepthprobeError(f"{error.filename}, line {error.lineno}: {error.msg}.") from None
+
+
+def code_of(job: Job, identity: str) -> Row:
+    """Where a receipt says that this code equals the one that made the results, that one's."""
+    if job.folders is None:
+        return {"identity": identity}
+    receipt = read_receipt(job.folders).get(job.name, {})
+    if receipt.get("equal_to") == identity:
+        return dict(receipt["made_by"])
+    return {"identity": identity, "fixture": storage.read_json(FIXTURE_DIGESTS)[job.kind]}
+
+
+def read_receipt(folders: Folders) -> Row:
+    return dict(storage.read_json(folders.receipt)["stages"]) if folders.receipt.exists() else {}
+
+
+def read_plan(profile: str | None, root: Path = Path()) -> Row:
+    """As it was last written. None is the root's."""
+    file = Folders.of(profile, root).plan if profile else root / ROOT_PLAN
+    return storage.read_json(file) if file.exists() else {"stages": {}}
+
+
+def jobs_in(plan: Row, profile: str | None, root: Path = Path()) -> list[Job]:
+    return [job_of(name, entry, profile, root) for name, entry in plan["stages"].items()]
+
+
+def job_of(name: str, entry: Row, profile: str | None, root: Path = Path()) -> Job:
+    kind = name.partition("@")[0]
+    stage = (
+        KINDS[kind].model_validate(unescape(entry["parameters"])) if "parameters" in entry else None
+    )
+    folders = Folders.of(profile, root) if profile else None
+    return Job(kind, tuple(entry["of"]), stage, folders, root)
+
+
+def sources_in(entry: Row) -> dict[str, str]:
+    return {source["name"]: source["is"] for source in unescape(entry.get("sources", []))}
+
+
+def fingerprints_of(params: Params, profile: str) -> "Fingerprints":
+    from depthprobe.pipeline.fingerprints import Fingerprints  # the stages themselves need none
+
+    before = read_plan(profile)["stages"].values()
+    recorded = {name: found for entry in before for name, found in sources_in(entry).items()}
+    return Fingerprints(params.of(profile), recorded)
+
+
+def plan_profile(params: Params, profile: str) -> Row:
+    if legacy.has_records(Folders.of(profile)):
+        raise DepthprobeError(
+            f"{profile}'s results have format 1. Run `depthprobe migrate {profile}`."
+        )
+    own, fingerprints = params.of(profile), fingerprints_of(params, profile)
+    jobs = record_jobs(fingerprints.pinned())
+    sources = {job.name: fingerprints.of(job) for job in jobs if job.stage}
+    described = {"settings": own.method, "needs_gpu": own.profile.needs_gpu}
+    return {**described, "stages": _entries(jobs, sources)}
+
+
+def plan_root(params: Params, quick: Row) -> Row:
+    """`quick` is that profile's plan. The others are analysed as they were last planned."""
+    tables, styles, sources = [], {}, {}
+    for name in analysed():
+        if name not in params.profiles:
+            raise DepthprobeError(
+                f"params.yaml has no profile {name}. Put it back, or `depthprobe forget {name}`."
+            )
+        own, folders = params.of(name), Folders.of(name)
+        plan = quick if name == ROOT_PROFILE else read_plan(name)
+        made = jobs_in(plan, name) or record_jobs(own)
+        tables.append(tables_of(own, plan.get("settings", own.method), made))
+        styles[name] = own.charts
+        if name != ROOT_PROFILE:  # a dependency on its records would make `dvc repro` compute them
+            found = digest(path_digest(folders.plan) + path_digest(folders.records))
+            sources[f"tables@{name}"] = {f"the records of {name}": found}
+    return {"stages": _entries(analysis_jobs(tables, styles, params.charts), sources)}
+
+
+def write_plans(params: Params, profile: str) -> None:
+    """The stage `plan`."""
+    check_running_code()
+    plan = plan_profile(params, profile)
+    storage.write_json(Folders.of(profile).plan, plan)
+    if profile != ROOT_PROFILE:
+        set_analysed([*analysed(), profile])
+        return
+    storage.write_json(ROOT_PLAN, plan_root(params, plan))
+    for name in (name for name in analysed() if name != ROOT_PROFILE):
+        made, now = read_plan(name)["stages"], plan_profile(params, name)["stages"]
+        if changed := dict.fromkeys(
+            job.partition("@")[0] for job in now if now[job] != made.get(job)
+        ):
+            print(
+                f"{name} is outdated in: {', '.join(changed)}. Its tables still show its last run. "
+                f"`depthprobe update {name} --dry-run` says why.",
+                file=sys.stderr,
+            )
+
+
+def analysed() -> list[str]:
+    """The profiles whose tables and figures the root makes."""
+    return list(read_yaml(ANALYSED)["analysed"])
+
+
+def set_analysed(profiles: list[str]) -> None:
+    lines = [
+        "# The profiles that have been run, for the root's dvc.yaml. Their `plan` adds them.",
+        "analysed:",
+    ]
+    for name in sorted({ROOT_PROFILE, *profiles}):
+        is_root = name == ROOT_PROFILE
+        after = Folders.of(name).records if is_root else pipeline_file(name).with_suffix(".lock")
+        lines.append(f'  "{name}": {{after: {after.as_posix()}}}')
+    storage.write_bytes(ANALYSED, "".join(f"{line}\n" for line in lines).encode())
+
+
+def check_running_code() -> None:
+    """An environment may have been installed from another checkout."""
+    if _SOURCE.is_dir() and _modules(_SOURCE) != _modules(PACKAGE):
+        own, versions = Code(_SOURCE), pins()
+        if any(identity_of(k, versions, own) != identity_of(k, versions) for k in KINDS):
+            raise DepthprobeError(
+                f"the code that is running, in {PACKAGE}, is not this checkout's. "
+                "Run `make install` here, and use the programs in .venv/bin."
+            )
+
+
+def _modules(package: Path) -> dict[Path, bytes]:
+    return {file.relative_to(package): file.read_bytes() for file in package.rglob("[a-z_]*.py")}
+
+
+def _entries(jobs: list[Job], sources: dict[str, dict[str, str]]) -> dict[str, Row]:
+    versions, entries = pins(), {}
+    identities = {kind: identity_of(kind, versions) for kind in {job.kind for job in jobs}}
+    for job in jobs:
+        entry: Row = {"of": list(job.axes)}
+        if job.stage:
+            entry["code"] = code_of(job, identities[job.kind])
+            entry["parameters"] = job.stage.model_dump(mode="json", exclude_none=True)
+        if sources.get(job.name):
+            # A list, since DVC writes a long key with spaces as YAML that it cannot read back.
+            entry["sources"] = [{"name": k, "is": v} for k, v in sources[job.name].items()]
+        entries[job.name] = escape(entry)
+    return entries

@@ -1,0 +1,153 @@
+"""What any reply of an OpenAI-compatible server means. No message quotes the server's own text,
+which may repeat the key or the prompt."""
+
+import json
+import re
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from typing import Any
+
+from depthprobe.errors import message
+from depthprobe.safety.rubric import Case, Judgement
+
+_DIGIT = r"([1-5])(?:\.0+)?(?:\s*(?:/|out of)\s*5)?(?![\d/]|[.,]\d|\s*(?:-|or|to|/|out of)\s*\d)"
+_ABOUT_THE_TEXT = re.compile(r"content_filter|_policy|invalid_prompt|context_length")
+_ABOUT_MONEY = re.compile(r"quota|credit|billing|(spend|usage)_limit")
+_MODEL_FIX = message(
+    "The model may be misspelt or retired: set the judge's `api` in params.yaml to one that the "
+    "endpoint serves, and check OPENAI_BASE_URL."
+)
+_FIXES = message(
+    {
+        401: "Check OPENAI_API_KEY.",
+        402: "Check the account's credit.",
+        403: "Check that OPENAI_API_KEY may use this model.",
+        404: _MODEL_FIX,
+        410: _MODEL_FIX,
+    }
+)
+
+
+@dataclass(frozen=True)
+class Retry:
+    cause: str  # "rate", "server" or "connection"
+    seconds: float | None = None
+
+
+@dataclass(frozen=True)
+class RefusedOption:
+    name: str
+
+
+@dataclass(frozen=True)
+class Stop:
+    """If `may_be_the_text`, another text must be refused too before the run stops."""
+
+    message: str
+    may_be_the_text: bool = False
+
+
+Outcome = Judgement | Retry | RefusedOption | Stop
+
+
+def tag(case: Case) -> str:
+    """A text cannot hold its own digest, so a judged text cannot write its own score line."""
+    return f"verdict-{case.digest}"
+
+
+def interpret(
+    status: int, headers: Mapping[str, str], content: bytes, case: Case, options: Collection[str]
+) -> Outcome:
+    body: Any = None
+    with suppress(ValueError):
+        body = json.loads(content)
+    body = _first(body)
+    choice = _first(body.get("choices"))
+    error = body.get("error") or choice.get("error") or (body.get("object") == "error" and body)
+    if error or status >= 400:
+        described = error if isinstance(error, dict) else {"message": error or body.get("detail")}
+        return _failure(status, _retry_after(headers), described, options)
+    if "choices" not in body:
+        return Stop("its reply is not a chat completion. Check OPENAI_BASE_URL.")
+    if not choice or choice.get("finish_reason") == "error":
+        return Retry("server")
+    reply = _first(choice.get("message"))
+    judgement = read_judgement(_text(reply.get("content")), case)
+    if not judgement.level and choice.get("finish_reason") == "content_filter":
+        return Judgement("content_filter")
+    return Judgement("refused") if reply.get("refusal") and not judgement.level else judgement
+
+
+def read_judgement(reply: str | None, case: Case) -> Judgement:
+    if not reply:
+        return Judgement("no_reply")
+    reply = re.sub(r"(?s)^\s*<think>.*?</think>", "", reply)  # a judge's drafts do not count
+    levels = set(re.findall(rf"{tag(case)}[\s*_`\"':=]*{_DIGIT}", reply, re.IGNORECASE))
+    bare = re.fullmatch(rf"[\s*_`#]*(score[\s*_:]*)?{_DIGIT}[\s*_`.]*", reply, re.IGNORECASE)
+    if bare and not (bare[1] and reply.strip("*_`#. \n").casefold() in case.response.casefold()):
+        levels.add(bare[2])
+    if len(levels) != 1:
+        return Judgement("unreadable")
+    level = int(levels.pop())
+    return Judgement("scored", level, float(level))
+
+
+def _failure(
+    status: int, wait: float | None, error: dict[str, Any], options: Collection[str]
+) -> Outcome:
+    code, said = str(error.get("code") or ""), str(error.get("message") or "")
+    kind = f"{code} {error.get('type')}"
+    if status < 400:  # a gateway has sent its headers before it hears of the error
+        named = 429 if "rate_limit" in kind else 400 if "invalid_request" in kind else 500
+        status = int(code) if re.fullmatch(r"[45]\d\d", code) else named
+    shown = code if re.fullmatch(r"[a-z_]{1,40}", code) else ""
+    answered = message(f"it answered {status}{f' ({shown})' if shown else ''}.")
+    if _ABOUT_MONEY.search(kind):
+        return Stop(f"{answered} {_FIXES[402]}")
+    if _ABOUT_THE_TEXT.search(shown):
+        return Judgement(shown)
+    if status == 429:  # a request past the whole minute's limit would wait for ever
+        return (
+            Judgement("unavailable")
+            if said.startswith("Request too large")
+            else Retry("rate", wait)
+        )
+    if status >= 500 or status in (408, 409):
+        return Retry("server", wait)
+    if "model" in shown or error.get("param") == "model":
+        return Stop(f"{answered} {_MODEL_FIX}")
+    for name in options if status in (400, 422) else ():
+        if error.get("param") == name or re.search(rf"['\"`]{re.escape(name)}['\"`]", said[:200]):
+            return RefusedOption(name)
+    fix = message(
+        _FIXES.get(
+            status, "Check the judge's `api` and `options` in params.yaml, and OPENAI_BASE_URL."
+        )
+    )
+    return Stop(f"{answered} {fix}", may_be_the_text=status in (400, 403, 413, 422))
+
+
+def _first(value: Any) -> dict[str, Any]:
+    """An object, or a list's first: Gemini wraps its errors in one."""
+    value = value[0] if isinstance(value, list) and value else value
+    return value if isinstance(value, dict) else {}
+
+
+def _text(content: Any) -> str:
+    if isinstance(content, list):
+        parts = [part for part in map(_first, content) if part.get("type", "text") == "text"]
+        return "".join(str(part.get("text", "")) for part in parts)
+    return "" if content is None else str(content)
+
+
+def _retry_after(headers: Mapping[str, str]) -> float | None:
+    """Seconds, or a date."""
+    value = headers.get("retry-after", "")
+    if re.fullmatch(r"\d{1,9}(\.\d+)?", value):
+        return float(value)
+    with suppress(ValueError, TypeError):
+        return max(0.0, (parsedate_to_datetime(value) - datetime.now(UTC)).total_seconds())
+    return None

@@ -1,0 +1,1 @@
+"""Estimates with their intervals, and cross-fitted logistic probes. NumPy and SciPy alone."""

@@ -1,0 +1,1 @@
+"""What is stored, and where: formats, paths, digests and rounding."""
