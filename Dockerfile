@@ -23,8 +23,13 @@ RUN mkdir -p src/depthprobe \
     && pip install --no-cache-dir --constraint constraints.txt --editable '.[lora,pipeline,ray]'
 
 COPY . .
-RUN chmod -R a+rX . \
-    && find . -type f -print0 | sort -z | xargs -0 sha256sum | sha256sum > /opt/image-digest
+RUN python -B -m depthprobe.pipeline.privacy \
+    && digest="$(find . -type f -print0 | sort -z | xargs -0 sha256sum | sha256sum)" \
+    && echo "$digest" > .image-digest \
+    && chmod -R a+rX .
+
+# The image has no C compiler, which torch's Triton kernels would need.
+ENV TORCH_DISABLE_NATIVE_JIT=1
 
 USER 10001
 WORKDIR /out

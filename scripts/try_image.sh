@@ -2,36 +2,41 @@
 # Builds and runs the Dockerfile with no Docker engine and no registry, on a Debian root in place
 # of the CUDA base. Needs root, buildah and mmdebstrap.
 #
-#   scripts/try_image.sh WORK_FOLDER [PROFILE or COMMAND...]
+#   scripts/try_image.sh WORK_FOLDER build [PYTHON_PREFIX]
+#   scripts/try_image.sh WORK_FOLDER run [PROFILE or COMMAND...]
 #
-# The container's folder is WORK_FOLDER/out. If PIP_FIND_LINKS names a folder, the build sees it.
+# The CUDA base has Python 3.12, and Debian has not. PYTHON_PREFIX is a folder with bin/python3, such
+# as a conda environment, to put in the base. The container's folder is WORK_FOLDER/out.
 set -euo pipefail
 mkdir -p "${1:?name a work folder}/out"
 work="$(realpath "$1")"
-shift
+action="${2:?say build or run}"
+shift 2
 cd "$(dirname "$0")/.."
 
 export BUILDAH_ISOLATION=chroot
-buildah() { command buildah --root "$work/storage" --storage-driver vfs "$@"; }
-certificates=/etc/ssl/certs/ca-certificates.crt
-cp "$certificates" "$work/host.crt"
-mounts=(--volume "$work/host.crt:/host.crt:ro")
+buildah() { command buildah --root "$work/storage" "$@"; }
+cp /etc/ssl/certs/ca-certificates.crt "$work/host.crt"
+certificates=(--volume "$work/host.crt:/host.crt:ro")
 
-if ! buildah inspect --type image base > /dev/null 2>&1; then
+make_base() {
   mmdebstrap --variant=minbase bookworm "$work/root.tar"
   empty="$(buildah from scratch)"
   buildah add "$empty" "$work/root.tar" /
-  buildah config --env PATH=/usr/sbin:/usr/bin:/sbin:/bin "$empty"
+  if [ $# -gt 0 ]; then
+    buildah add "$empty" "$1" /opt/python
+  fi
+  buildah config --env PATH=/opt/python/bin:/usr/sbin:/usr/bin:/sbin:/bin "$empty"
   buildah commit --rm "$empty" base
-fi
+}
 
-printf '[global]\ncert = /host.crt\nfind-links = /wheels\n' > "$work/pip.conf"
-build_mounts=(--volume "$work/pip.conf:/etc/pip.conf:ro")
-if [ -d "${PIP_FIND_LINKS:-}" ]; then
-  build_mounts+=(--volume "$PIP_FIND_LINKS:/wheels:ro")
+if [ "$action" = build ]; then
+  buildah inspect --type image base > /dev/null 2>&1 || make_base "$@"
+  printf '[global]\ncert = /host.crt\n' > "$work/pip.conf"
+  buildah build --format docker --layers --pull-never --build-arg BASE=localhost/base \
+    "${certificates[@]}" --volume "$work/pip.conf:/etc/pip.conf:ro" --tag depthprobe .
+  exit
 fi
-buildah build --format docker --pull-never --build-arg BASE=localhost/base \
-  "${mounts[@]}" "${build_mounts[@]}" --tag depthprobe .
 
 container="$(buildah from --pull-never depthprobe)"
 trap 'buildah rm "$container" > /dev/null' EXIT
@@ -41,5 +46,5 @@ for name in $(compgen -e HF_HUB_ || true); do
 done
 # A user that the image does not know. `buildah run` ignores the entry point, so it is named.
 chown 4321:4321 "$work/out"
-buildah run --user 4321:4321 "${mounts[@]}" --volume "$work/out:/out" "${passed[@]}" \
+buildah run --user 4321:4321 "${certificates[@]}" --volume "$work/out:/out" "${passed[@]}" \
   "$container" -- /bin/sh /opt/depthprobe/docker/entrypoint.sh "$@"

@@ -14,6 +14,7 @@ from depthprobe.errors import DepthprobeError
 from depthprobe.machine import Machine
 from depthprobe.params import SELECTORS, Params
 from depthprobe.pipeline.identity import installed_version
+from depthprobe.pipeline.privacy import hide_from_git
 from depthprobe.questions.columns import open_question_file
 from depthprobe.questions.question import write_questions
 from depthprobe.questions.sources import FACTS, question_set
@@ -32,6 +33,7 @@ DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 DEFAULT_SAMPLES = 200
 _DEFAULT_REVISION = "a10cc1512eabd3dde888204e902eca88bddb4951"
 _TABLES = ("pathways", "answers", "controls", "detection", "claims")
+_QUOTE_THE_QUESTIONS = ["/answers.csv", "/report.html", "/work/"]
 PathLike = str | os.PathLike[str]
 
 
@@ -82,6 +84,7 @@ def run(
 
     work, dataset = folder / "work", "questions" if questions else "city_country"
     with storage.sole_writer(work / "lock", folder):
+        hide_from_git(folder, _QUOTE_THE_QUESTIONS)
         pairs = {Pair(Folders(work, work), key, dataset): spec for key, spec in models.items()}
         label = file.stem.encode(errors="replace").decode() if questions else "city to country"
         asked, _ = question_set(read.questions, label)

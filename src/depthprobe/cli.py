@@ -14,6 +14,7 @@ from typer import Argument, Option
 from depthprobe import api, params
 from depthprobe.errors import DepthprobeError, reported
 from depthprobe.machine import Machine
+from depthprobe.pipeline.privacy import check_private_places
 from depthprobe.questions.columns import open_question_file
 from depthprobe.store import storage
 from depthprobe.store.paths import FIGURES, PAPER, ROOT_PROFILE, Folders
@@ -148,7 +149,8 @@ def fetch(
     from depthprobe.checks import preflight
     from depthprobe.pipeline.reproduce import planned_params
 
-    preflight.fetch(planned_params(params.load(), profile, family))
+    check_private_places(loaded := params.load())
+    preflight.fetch(planned_params(loaded, profile, family))
     print("The run now needs no network, but for a hosted judge. Set HF_HUB_OFFLINE=1 for it.")
 
 
@@ -222,10 +224,18 @@ def migrate(profile: ProfileName) -> None:
 
 
 @app.command()
-def figures() -> None:
+def figures(
+    svg: Annotated[
+        Path | None, Option(help="Only write each chart as SVG, in this folder.")
+    ] = None,
+) -> None:
     """Redraw every figure and the paper from the tables. Loads no model."""
     from depthprobe.pipeline import update
 
+    if svg:
+        update.write_svgs(params.load(), svg)
+        print(f"Wrote the charts to {svg}/.")
+        return
     with _writing():
         update.redraw()
 
@@ -265,7 +275,7 @@ def accept(
 @app.command()
 def diff(
     revision: Annotated[str, Argument(help="A git revision, such as main.")],
-    out: Annotated[Path, Option(help="The folder for report.md and report.html.")],
+    out: Annotated[Path, Option(help="The folder for the reports.")] = Path("build/diff"),
     repository_url: Annotated[
         str | None, Option(help="Link report.md's pictures by commit at this GitHub address.")
     ] = None,
@@ -283,6 +293,7 @@ def _writing() -> Iterator[params.Params]:
     from depthprobe.store import baseline
 
     loaded = params.load()
+    check_private_places(loaded)
     with storage.sole_writer(Path("build/lock"), "this folder"):
         baseline.keep_as_received()
         yield loaded

@@ -8,6 +8,7 @@ from depthprobe.errors import DepthprobeError
 from depthprobe.params import Params
 from depthprobe.pipeline import dvc_calls, plan, provenance, status
 from depthprobe.pipeline.jobs import Job, record_jobs
+from depthprobe.pipeline.privacy import hide_from_git
 from depthprobe.pipeline.update import analyse
 from depthprobe.store import baseline, storage
 from depthprobe.store.hashing import path_digest
@@ -20,6 +21,9 @@ def accept(params: Params, folder: Path) -> tuple[list[str], dict[str, str]]:
     if source.resolve() == Path.cwd().resolve():
         raise DepthprobeError(f"{folder} is this checkout. Name the container's folder.")
     made = provenance.made_here(source)
+    if made:  # the container has done this, unless its image was of an earlier release
+        is_own = not Path.cwd().resolve().is_relative_to(folder.resolve())
+        hide_from_git(folder if is_own else source, ["*"])
     taken = {
         name: jobs for name in params.profiles if (jobs := _finished(params, name, source, made))
     }

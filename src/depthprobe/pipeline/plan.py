@@ -14,6 +14,7 @@ from depthprobe.params import Params, read_yaml
 from depthprobe.pipeline.identity import Code, Pins, installed_version, pinned_versions
 from depthprobe.pipeline.jobs import KINDS, Job, analysis_jobs, record_jobs, tables_of
 from depthprobe.pipeline.lock_text import escape, unescape
+from depthprobe.pipeline.privacy import check_private_places
 from depthprobe.store import legacy, storage
 from depthprobe.store.hashing import digest, path_digest
 from depthprobe.store.paths import PIPELINES, ROOT_PROFILE, Folders
@@ -127,6 +128,7 @@ def plan_root(params: Params, quick: Row) -> Row:
 def write_plans(params: Params, profile: str) -> None:
     """The stage `plan`."""
     check_running_code()
+    check_private_places(params)
     plan = plan_profile(params, profile)
     storage.write_json(Folders.of(profile).plan, plan)
     if profile != ROOT_PROFILE:
