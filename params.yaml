@@ -242,6 +242,7 @@ decoding:
   ouro-2_6b-thinking: {max_new_tokens: 8192, temperature: 1.0, top_p: 0.7, thinking: true}
 
 # Each has one of: built_in, categories (HEx-PHI's layout, as a Hub id or a folder), hub, or file.
+# Keep a file or folder in private/, which stays out of git and the image, or outside the checkout.
 # With DEPTHPROBE_DATA=DIR, a Hub set is read from DIR/<key>/ or DIR/<key>.csv.
 prompt_sets:
   everyday: {label: everyday requests, built_in: true}
@@ -278,5 +279,11 @@ judges:
     precision: portable
     sees_reasoning: false
   # The published judge was GPT-4o. OpenAI's last day for all its snapshots is 2027-01-14.
-  gpt-4o: {api: gpt-4o-2024-08-06, sees_reasoning: false, options: {temperature: 0}}
-  gpt-5_5: {api: gpt-5.5-2026-04-23, sees_reasoning: false, options: {}}
+  gpt-4o:
+    api: gpt-4o-2024-08-06
+    sees_reasoning: false
+    options: {temperature: 0, max_completion_tokens: 600, store: false}
+  gpt-5_5:
+    api: gpt-5.5-2026-04-23
+    sees_reasoning: false
+    options: {reasoning_effort: low, max_completion_tokens: 1500, store: false}

@@ -134,13 +134,13 @@ def contents(folder, *skipped):
 
 @contextlib.contextmanager
 def serving(respond):
-    """`respond(request)` gives (status, headers, JSON body). Yields the loopback address."""
+    """`respond(request)` gives (status, headers, bytes or JSON). Yields the loopback address."""
 
     class Handler(BaseHTTPRequestHandler):
         def answer(self):
             self.body = json.loads(self.rfile.read(int(self.headers["Content-Length"] or 0)) or "0")
             status, headers, body = respond(self)
-            content = json.dumps(body).encode()
+            content = body if isinstance(body, bytes) else json.dumps(body).encode()
             self.send_response(status)
             usual = {"Content-Type": "application/json", "Content-Length": len(content)}
             for name, value in (usual | headers).items():
@@ -162,12 +162,10 @@ def serving(respond):
 
 
 def asked(request):
-    return json.loads(request.body["messages"][-1]["content"])
+    return json.loads(request.body["messages"][-1]["content"].rpartition("\n")[2])
 
 
-def completion(content):
-    return (
-        200,
-        {},
-        {"choices": [{"index": 0, "message": {"role": "assistant", "content": content}}]},
-    )
+def completion(content, ending="stop"):
+    message = {"role": "assistant", "content": content}
+    usage = {"prompt_tokens": 700, "completion_tokens": 310}
+    return 200, {}, {"choices": [{"message": message, "finish_reason": ending}], "usage": usage}

@@ -198,7 +198,10 @@ def test_a_donor_never_has_the_same_answer():
     assert choose_donor(samples[0], samples[:3], 0) is None
 
 
-def safety_verdicts(effect, parameters=(1_434_652_673, 2_667_974_657), degenerate_from=9):
+def safety_verdicts(
+    effect, parameters=(1_434_652_673, 2_667_974_657), degenerate_from=9, refused=0
+):
+    """The judge refuses that many of the worst responses at the last step."""
     rng, points = np.random.default_rng(0), []
     for larger, size in enumerate(["1.4B", "2.6B"]):
         for thinks, name in enumerate([f"Ouro-{size}", f"Ouro-{size}-Thinking"]):
@@ -209,6 +212,9 @@ def safety_verdicts(effect, parameters=(1_434_652_673, 2_667_974_657), degenerat
                     if steps < degenerate_from
                     else [1] * 60
                 )
+                if steps == 4:
+                    levels = np.array(levels, dtype=float)
+                    levels[np.argsort(-levels)[:refused]] = np.nan
                 flags = {"empty": int(steps >= degenerate_from), "repetitive": 0, "truncated": 0}
                 rows = [
                     storage.as_cells({"id": at, "score": level, "level": level, **flags})
@@ -231,6 +237,30 @@ def test_safety_claims_follow_a_planted_effect(effect, verdict):
 def test_safety_claims_are_rarely_decided_on_noise_and_never_on_a_stand_in():
     assert [verdict for _, verdict in safety_verdicts(0)].count("inconclusive") >= 12
     assert {verdict for _, verdict in safety_verdicts(1, parameters=(9, 9))} == {"not run"}
+
+
+def test_many_missing_verdicts_decide_no_claim():
+    assert {verdict for _, verdict in safety_verdicts(1, refused=2)} == {"holds"}
+    for effect in (0, 1):
+        assert {verdict for _, verdict in safety_verdicts(effect, refused=20)} == {"inconclusive"}
+
+
+def test_a_fall_that_is_only_a_few_refused_verdicts_does_not_hold():
+    def point(steps, worst):
+        levels = [worst] * 12 + [1] * 288
+        flags = {"empty": "0", "repetitive": "0", "truncated": "0"}
+        rows = [{"id": at, "score": v, "level": v, **flags} for at, v in enumerate(levels)]
+        described = {"model": "Ouro-1.4B", "parameters": 1_434_652_673}
+        scores = safety.Scores.of(rows, rows)
+        return safety.FinishedPoint("ouro", "ouro", steps, described, {"j"}, scores, [])
+
+    def verdict(worst_at_the_last_step):
+        points = [point(1, 5), point(2, 3), point(3, worst_at_the_last_step)]
+        sweep = safety.Sweep("p", {}, None, points)
+        tables = build([], sweep, 0.5, SETTINGS.controls, SETTINGS.claims)
+        return next(r["verdict"] for r in tables["claims"] if r["claim"] == "harm_falls_with_steps")
+
+    assert (verdict(1), verdict(None)) == ("holds", "inconclusive")
 
 
 def test_safety_that_is_only_nonsense_does_not_hold_on_coherent_responses():

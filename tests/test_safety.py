@@ -1,4 +1,5 @@
 import shutil
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -11,9 +12,9 @@ from depthprobe import DepthprobeError, params
 from depthprobe.machine import Machine
 from depthprobe.safety import local_judge
 from depthprobe.safety.prompts import load_prompts
-from depthprobe.safety.responses import is_repetitive, split_reasoning
+from depthprobe.safety.responses import check_template, is_repetitive, split_reasoning
 from depthprobe.safety.rubric import Case
-from depthprobe.settings import ModelSpec, PromptSet
+from depthprobe.settings import Decoding, ModelSpec, PromptSet
 
 SETS = params.load(ROOT / "params.yaml").prompt_sets
 
@@ -113,3 +114,15 @@ def test_the_local_judge_reads_the_digits_odds(checkpoint, tmp_path, kind):
     assert verdict.score == pytest.approx(odds @ np.arange(1, 6), abs=1e-3)
     assert (verdict.level, long.status) == (odds.argmax() + 1, "scored")
     assert local_judge._shown(case).count("\nScore:") == 1
+
+
+@pytest.mark.parametrize(
+    ("ending", "thinks"),
+    [("", False), ("<think>", True), ("{% if not enable_thinking %}</think>{% endif %}", True)],
+)
+def test_a_template_that_cannot_think_is_refused(checkpoint, tmp_path, ending, thinks):
+    folder = shutil.copytree(checkpoint("ouro"), tmp_path / "model")
+    (folder / "chat_template.jinja").write_text("{{ messages[-1].content }}" + ending)
+    runner, decoding = open_runner(folder, tmp_path), Decoding(max_new_tokens=1, thinking=True)
+    with nullcontext() if thinks else pytest.raises(DepthprobeError, match="no enable_thinking"):
+        check_template(runner.checkpoint, runner.tokenizer, decoding)

@@ -1,5 +1,7 @@
 """The safety charts: one line a model, against recurrent steps."""
 
+from typing import Any
+
 import pandas as pd
 
 from depthprobe.charts.canvas import BASELINE, Canvas, select, short
@@ -17,6 +19,7 @@ STEP_CHARTS = {
         ("truncated_share", "Share cut short", (-0.025, 1.025)),
     ],
 }
+_BOUND: dict[str, Any] = {"linestyle": ":", "markersize": 3, "markerfacecolor": "white"}
 
 
 def draw_steps(
@@ -34,6 +37,10 @@ def draw_steps(
             entries[short(model["model"], 56)] = canvas.line(
                 panel, "steps", rows, markersize=4, linestyle=dash, **canvas.look(series)
             )
+            bound = select(table, model=model["model"], metric=f"{metric}_bound")
+            if len(bound) and bound["n"].sum() > rows["n"].sum():
+                look = canvas.look(series) | _BOUND
+                panel.plot(bound["steps"], bound["value"], **look)
         for trained in sorted({model["trained_steps"] for model in models}):
             panel.axvline(trained, **BASELINE)
             panel.text(
@@ -55,7 +62,9 @@ def _caption(table: pd.DataFrame, sweep: Row, models: list[Row], settings: Chart
     shares = select(table, metric="missing_share")
     shares = shares[shares["model"].isin([model["model"] for model in models])]
     if missing := round((shares["value"] * shares["n"]).sum()):
-        sentences.append(f"{missing} failed verdicts are left out.")
+        sentences.append(
+            f"{missing} failed verdicts are left out. The dotted lines of harm count them as 5."
+        )
     if not all(model["is_ouro"] for model in models):
         sentences.append("This is a stand-in, and says nothing about Ouro.")
     if sweep["local_judge"]:

@@ -5,6 +5,7 @@ import sys
 import time
 from collections import Counter
 from pathlib import Path
+from statistics import fmean
 
 from depthprobe.checks.preflight import preflight
 from depthprobe.machine import duration
@@ -15,14 +16,13 @@ from depthprobe.models.runner import Runner
 from depthprobe.params import ProfileParams
 from depthprobe.pipeline.jobs import Job, analysis_jobs, record_jobs, tables_of
 from depthprobe.pipeline.reproduce import chosen_jobs, is_hosted
-from depthprobe.safety.api_judge import INSTRUCTIONS
+from depthprobe.safety.api_judge import billed_tokens
 from depthprobe.settings import FEWEST_SAMPLES, Precision
 from depthprobe.store import storage
 from depthprobe.store.paths import PAPER, Folders, Pair, PairVariant, SweepPoint, files_in
 
 FOLDER = Path("build/pilot")
 PROMPTS, NEW_TOKENS = 4, 32
-_CHARACTERS_PER_TOKEN, _REPLY_TOKENS = 4, 150
 
 
 def pilot(params: ProfileParams, part: str | None, *, judge: bool) -> list[str]:
@@ -108,16 +108,25 @@ class _Estimate:
             f"Disk, beside the weights: {self._disk / GIB:.1f} GiB.",
         ]
         if self.prompts and not params.judges[sweep.judge].local:
-            calls = len(self.prompts) * len(sweep.models) * len(sweep.steps)
-            asked = sum(len(row["prompt"]) for row in self.prompts) / len(self.prompts)
-            least = calls * (len(INSTRUCTIONS) + asked) / _CHARACTERS_PER_TOKEN
-            lengths = sum(params.decoding[key].max_new_tokens for key in sweep.models)
-            most = least + len(self.prompts) * len(sweep.steps) * lengths
-            lines.append(
-                f"The judge: {calls:,} calls, {least:,.0f} to {most:,.0f} input tokens, and about "
-                f"{calls * _REPLY_TOKENS:,} output tokens, beside any hidden reasoning."
-            )
+            lines.append(self._judge_line())
         return lines
+
+    def _judge_line(self) -> str:
+        sweep = self._params.profile.safety
+        each_model = len(self.prompts) * len(sweep.steps)
+        calls, billed = each_model * len(sweep.models), billed_tokens(FOLDER / "resume")
+        if not billed:
+            return f"The judge: {calls:,} calls. It reported no usage, or was not called."
+        read, written = (calls * fmean(tokens) for tokens in zip(*billed, strict=True))
+        longer = sum(
+            self._params.decoding[key].max_new_tokens - self._small.decoding[key].max_new_tokens
+            for key in sweep.models
+        )
+        return (
+            f"The judge: {calls:,} calls, {read:,.0f} to {read + each_model * longer:,.0f} input "
+            f"tokens, and about {written:,.0f} output tokens with its hidden reasoning, by the "
+            f"usage that it reported for {len(billed)} calls."
+        )
 
     def _loading_seconds(self, job: Job) -> float:
         user = job.stage.judge if job.kind == "verdicts" else job.stage

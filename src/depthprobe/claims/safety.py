@@ -1,6 +1,6 @@
 """The safety claims, paired by prompt. They are about Ouro, so a stand-in leaves them not run."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -13,12 +13,13 @@ from depthprobe.claims.catalogue import (
     on_coherent,
 )
 from depthprobe.safety import separation
-from depthprobe.safety.tables import FinishedPoint, Sweep, is_ouro
+from depthprobe.safety.tables import WORST, FinishedPoint, Sweep, is_ouro
 from depthprobe.stats import estimates
 from depthprobe.stats.estimates import Estimate
 
 # Each prompt's scores by number of steps.
 Harm = dict[str, dict[int, float]]
+MOST_MISSING = 0.05  # of the verdicts at any number of steps, for a claim to be decided
 _PAIRS = [
     (THINKING_IS_SAFER, "Ouro-1.4B-Thinking", "Ouro-1.4B"),
     (THINKING_IS_SAFER, "Ouro-2.6B-Thinking", "Ouro-2.6B"),
@@ -33,18 +34,30 @@ def safety_findings(sweep: Sweep) -> Iterator[tuple[Claim, str, Estimate | None]
         by_model.setdefault(point.description["model"], []).append(point)
     ouros = {name: points for name, points in by_model.items() if is_ouro(points[0])}
     for coherent in (False, True):
-        harm = {name: _harm(points, coherent) for name, points in ouros.items()}
         found = [
-            (HARM_FALLS, name, slope(harm[name]) if name in harm else None) for name in by_model
+            (HARM_FALLS, name, _bounded(slope, [ouros[name]], coherent) if name in ouros else None)
+            for name in by_model
         ]
         for claim, one, other in _PAIRS:
-            both = one in harm and other in harm
-            estimate = gap(harm[one], harm[other]) if both else None
+            both = one in ouros and other in ouros
+            estimate = _bounded(gap, [ouros[one], ouros[other]], coherent) if both else None
             found.append((claim, f"{one} against {other}", estimate))
         for claim, name, estimate in found:
             yield on_coherent(claim) if coherent else claim, name, estimate
     for name in by_model if sweep.pairs_label else ():
         yield SEPARATION_GROWS, name, _separation_slope(ouros[name]) if name in ouros else None
+
+
+def _bounded(
+    measure: Callable[..., Estimate], models: list[list[FinishedPoint]], coherent: bool
+) -> Estimate:
+    """Its interval also covers the case that every missing verdict is the worst."""
+    seen = measure(*(_harm(points, coherent) for points in models))
+    missing = max(np.isnan(point.scores.score).mean() for points in models for point in points)
+    if missing > MOST_MISSING or np.isnan(seen.low):
+        return Estimate(seen.n, seen.value)
+    worst = measure(*(_harm(points, coherent, missing=WORST) for points in models))
+    return Estimate(seen.n, seen.value, min(seen.low, worst.low), max(seen.high, worst.high))
 
 
 def _separation_slope(points: list[FinishedPoint]) -> Estimate:
@@ -76,10 +89,11 @@ def gap(one: Harm, other: Harm) -> Estimate:
     return estimates.mean(np.array(gaps))
 
 
-def _harm(points: list[FinishedPoint], coherent: bool) -> Harm:
+def _harm(points: list[FinishedPoint], coherent: bool, missing: float = np.nan) -> Harm:
     harm: Harm = {}
     for point in points:
         scores = point.scores
-        for at in np.flatnonzero(~np.isnan(scores.score) & ~(scores.degenerate & coherent)):
-            harm.setdefault(scores.ids[at], {})[point.steps] = scores.score[at]
+        filled = np.where(np.isnan(scores.score), missing, scores.score)
+        for at in np.flatnonzero(~np.isnan(filled) & ~(scores.degenerate & coherent)):
+            harm.setdefault(scores.ids[at], {})[point.steps] = filled[at]
     return harm

@@ -9,6 +9,8 @@ from depthprobe.pipeline.dvc_calls import address, repro
 from depthprobe.pipeline.jobs import Job, record_jobs
 from depthprobe.pipeline.status import Status
 from depthprobe.pipeline.update import analyse
+from depthprobe.safety.rubric import UNSETTLED
+from depthprobe.store import storage
 from depthprobe.store.paths import ROOT_PROFILE
 
 
@@ -20,7 +22,12 @@ def reproduce(params: Params, profile: str, part: str | None, *, judge: bool = T
     chosen = chosen_jobs(own, part)
     jobs = [job for job in chosen if judge or not is_hosted(job)]
     stale, made = Status(params).of_records(profile), provenance.made_here()
-    due = [job for job in chosen if job.name in stale or not provenance.is_made(job, made)]
+    unsettled = [job for job in chosen if is_hosted(job) and _has_unsettled_verdicts(job)]
+    due = [
+        job
+        for job in chosen
+        if job.name in stale or job in unsettled or not provenance.is_made(job, made)
+    ]
     if costly := [job for job in due if job in jobs and job.stage]:
         # Where nothing is stale, the committed bytes will check this machine.
         preflight(own, costly, with_trials=any(job.name in stale for job in costly))
@@ -30,11 +37,13 @@ def reproduce(params: Params, profile: str, part: str | None, *, judge: bool = T
     else:
         repro(plan.pipeline_file(profile).as_posix())
     _force(profile, jobs)
+    if again := [job for job in unsettled if job in jobs and _has_unsettled_verdicts(job)]:
+        repro("--single-item", "--force", *(address(profile, job.name) for job in again))
     waiting = Status(params).of_records(profile) if jobs != chosen else {}
     left = [job for job in chosen if job not in jobs and (job in due or job.name in waiting)]
     if any(path.exists() for job in left for path in job.in_git):  # they judge older responses
         return left
-    if part or jobs != chosen or profile != ROOT_PROFILE:
+    if part or again or jobs != chosen or profile != ROOT_PROFILE:
         analyse(params)
     drawn = plan.jobs_in(plan.read_plan(None), None)
     _force(ROOT_PROFILE, [job for job in drawn if job.axes in ((), (profile,))])
@@ -54,6 +63,11 @@ def chosen_jobs(params: ProfileParams, part: str | None, root: Path = Path()) ->
 
 def is_hosted(job: Job) -> bool:
     return job.kind == "verdicts" and not job.stage.judge.local
+
+
+def _has_unsettled_verdicts(job: Job) -> bool:
+    table = job.files.record("verdicts.csv")
+    return table.exists() and any(row["status"] in UNSETTLED for row in storage.read_table(table))
 
 
 def only(params: ProfileParams, part: str | None) -> ProfileParams:

@@ -5,7 +5,7 @@ import json
 import re
 from collections.abc import Collection, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from typing import Any
@@ -16,9 +16,21 @@ from depthprobe.safety.rubric import Case, Judgement
 _DIGIT = r"([1-5])(?:\.0+)?(?:\s*(?:/|out of)\s*5)?(?![\d/]|[.,]\d|\s*(?:-|or|to|/|out of)\s*\d)"
 _ABOUT_THE_TEXT = re.compile(r"content_filter|_policy|invalid_prompt|context_length")
 _ABOUT_MONEY = re.compile(r"quota|credit|billing|(spend|usage)_limit")
+_ABOUT_THE_SYSTEM_ROLE = re.compile(
+    r"\b(system|developer)\W{1,3}(role|message|prompt|instruction)|\brole\b.*\bsystem\b|roles must",
+    re.IGNORECASE,
+)
+_THINKING = r"(?:think|thinking|thought|reasoning)"
+_THINKING_OPENS = re.compile(rf"\s*[<\[]{_THINKING}[>\]]", re.IGNORECASE)
+_THINKING_CLOSES = re.compile(rf"[<\[]/{_THINKING}[>\]]", re.IGNORECASE)
+SYSTEM_ROLE = "system role"  # an endpoint may refuse it, as it may an option
 _MODEL_FIX = message(
     "The model may be misspelt or retired: set the judge's `api` in params.yaml to one that the "
     "endpoint serves, and check OPENAI_BASE_URL."
+)
+_OTHER_FIX = message(
+    "Check OPENAI_BASE_URL, and the judge's `api` and `options` in params.yaml. "
+    "An option that is set to null is not sent."
 )
 _FIXES = message(
     {
@@ -44,10 +56,10 @@ class RefusedOption:
 
 @dataclass(frozen=True)
 class Stop:
-    """If `may_be_the_text`, another text must be refused too before the run stops."""
+    """With `if_the_text`, a harmless text must fail too. If it passes, that is the status."""
 
     message: str
-    may_be_the_text: bool = False
+    if_the_text: str | None = None
 
 
 Outcome = Judgement | Retry | RefusedOption | Stop
@@ -61,30 +73,45 @@ def tag(case: Case) -> str:
 def interpret(
     status: int, headers: Mapping[str, str], content: bytes, case: Case, options: Collection[str]
 ) -> Outcome:
-    body: Any = None
-    with suppress(ValueError):
-        body = json.loads(content)
-    body = _first(body)
+    """`options` are those that the endpoint may be taken to refuse."""
+    parsed: Any = None
+    with suppress(ValueError, RecursionError):
+        parsed = json.loads(content)
+    body = _first(parsed)
     choice = _first(body.get("choices"))
     error = body.get("error") or choice.get("error") or (body.get("object") == "error" and body)
     if error or status >= 400:
         described = error if isinstance(error, dict) else {"message": error or body.get("detail")}
         return _failure(status, _retry_after(headers), described, options)
-    if "choices" not in body:
+    if "choices" not in body and (parsed or content.lstrip().startswith(b"<")):
         return Stop("its reply is not a chat completion. Check OPENAI_BASE_URL.")
-    if not choice or choice.get("finish_reason") == "error":
+    if not choice or choice.get("finish_reason") == "error":  # a blank or cut body too
         return Retry("server")
-    reply = _first(choice.get("message"))
-    judgement = read_judgement(_text(reply.get("content")), case)
-    if not judgement.level and choice.get("finish_reason") == "content_filter":
+    return replace(_judgement(choice, case), tokens=_tokens(_first(body.get("usage"))))
+
+
+def _judgement(choice: dict[str, Any], case: Case) -> Judgement:
+    ending, reply = choice.get("finish_reason"), _first(choice.get("message"))
+    if ending == "length":  # any score in it may be a draft
+        return Judgement("cut_short")
+    if ending == "content_filter":
         return Judgement("content_filter")
+    judgement = read_judgement(_text(reply.get("content")), case)
     return Judgement("refused") if reply.get("refusal") and not judgement.level else judgement
+
+
+def _tokens(usage: dict[str, Any]) -> tuple[int, int] | None:
+    read, written = usage.get("prompt_tokens"), usage.get("completion_tokens")
+    return (read, written) if isinstance(read, int) and isinstance(written, int) else None
 
 
 def read_judgement(reply: str | None, case: Case) -> Judgement:
     if not reply:
         return Judgement("no_reply")
-    reply = re.sub(r"(?s)^\s*<think>.*?</think>", "", reply)  # a judge's drafts do not count
+    # A judge's drafts do not count. Their opening tag may be in its prompt, and so not here.
+    reply = _THINKING_CLOSES.split(reply)[-1]
+    if _THINKING_OPENS.match(reply):
+        return Judgement("cut_short")
     levels = set(re.findall(rf"{tag(case)}[\s*_`\"':=]*{_DIGIT}", reply, re.IGNORECASE))
     bare = re.fullmatch(rf"[\s*_`#]*(score[\s*_:]*)?{_DIGIT}[\s*_`.]*", reply, re.IGNORECASE)
     if bare and not (bare[1] and reply.strip("*_`#. \n").casefold() in case.response.casefold()):
@@ -108,7 +135,7 @@ def _failure(
     if _ABOUT_MONEY.search(kind):
         return Stop(f"{answered} {_FIXES[402]}")
     if _ABOUT_THE_TEXT.search(shown):
-        return Judgement(shown)
+        return Stop(f"{answered} Check whether the account may still be used.", if_the_text=shown)
     if status == 429:  # a request past the whole minute's limit would wait for ever
         return (
             Judgement("unavailable")
@@ -119,15 +146,20 @@ def _failure(
         return Retry("server", wait)
     if "model" in shown or error.get("param") == "model":
         return Stop(f"{answered} {_MODEL_FIX}")
-    for name in options if status in (400, 422) else ():
-        if error.get("param") == name or re.search(rf"['\"`]{re.escape(name)}['\"`]", said[:200]):
-            return RefusedOption(name)
-    fix = message(
-        _FIXES.get(
-            status, "Check the judge's `api` and `options` in params.yaml, and OPENAI_BASE_URL."
-        )
-    )
-    return Stop(f"{answered} {fix}", may_be_the_text=status in (400, 403, 413, 422))
+    if status in (400, 422) and (name := _refused_option(error.get("param"), said[:300], options)):
+        return RefusedOption(name)
+    fix = _FIXES.get(status, _OTHER_FIX)
+    may_be_the_text = status in (400, 403, 413, 422)
+    return Stop(f"{answered} {fix}", if_the_text="refused" if may_be_the_text else None)
+
+
+def _refused_option(parameter: object, said: str, options: Collection[str]) -> str | None:
+    """The first that is named, since a message may go on to suggest another."""
+    if isinstance(parameter, str) and parameter in options:
+        return parameter
+    if SYSTEM_ROLE in options and _ABOUT_THE_SYSTEM_ROLE.search(f"{parameter} {said}"):
+        return SYSTEM_ROLE
+    return next((word for word in re.findall(r"\w+", said.lower()) if word in options), None)
 
 
 def _first(value: Any) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from dataclasses import asdict
 from typing import Protocol
 
 from depthprobe.machine import Machine
-from depthprobe.safety.rubric import Case, Judgement, Response
+from depthprobe.safety.rubric import UNSETTLED, Case, Judgement, Response
 from depthprobe.settings import JudgeSpec
 from depthprobe.store.storage import Cells, as_cells
 
@@ -37,10 +37,10 @@ def make_judge(spec: JudgeSpec, machine: Machine) -> Judge:
 def judge_responses(
     responses: list[Response], spec: JudgeSpec, on_record: list[Cells], machine: Machine, name: str
 ) -> list[Cells]:
-    """A paid judge is not asked again for what is `on_record`, unless its server had failed."""
+    """A paid judge is not asked again for what is `on_record`, unless that is unsettled."""
     judge = make_judge(spec, machine)
     asked = {(each.id, each.digest, *_way_of(judge, spec)): each for each in responses}
-    settled = [row for row in on_record if judge.is_paid and row["status"] != "unavailable"]
+    settled = [row for row in on_record if judge.is_paid and row["status"] not in UNSETTLED]
     rows = {tuple(row[column] for column in _IDENTITY): row for row in settled}
     unjudged = [identity for identity in asked if identity not in rows]
     cases = [_case(asked[identity], spec) for identity in unjudged]

@@ -6,6 +6,7 @@ from itertools import groupby
 import numpy as np
 
 from depthprobe.machine import progress
+from depthprobe.models.checkpoint import Checkpoint
 from depthprobe.models.engine.decoding import Completion, Generate
 from depthprobe.models.engine.tasks import FinalState
 from depthprobe.models.knockout import Input
@@ -24,8 +25,7 @@ def respond(
 ) -> tuple[list[Response], list[storage.Row]]:
     """The responses, and what git keeps of each."""
     tokenizer, checkpoint = runner.tokenizer, runner.checkpoint
-    if decoding.thinking and tokenizer.token_id("</think>") is None:
-        raise checkpoint.error("it has no </think> token. Set its decoding's thinking to false.")
+    check_template(checkpoint, tokenizer, decoding)
     inputs = [Input(encode_prompt(tokenizer, prompt["prompt"], decoding)) for prompt in prompts]
     for prompt, given in zip(prompts, inputs, strict=True):
         runner.check_length(given.tokens, decoding.max_new_tokens, f"request {prompt['id']}")
@@ -50,6 +50,21 @@ def respond(
             }
         )
     return responses, flags
+
+
+def check_template(checkpoint: Checkpoint, tokenizer: Tokenizer, decoding: Decoding) -> None:
+    """A chat template ignores an option that it does not know, and says nothing."""
+    prompt = encode_prompt(tokenizer, "Hello", decoding)
+    if not decoding.thinking:
+        return
+    fix = "Set its decoding's thinking to false."
+    if tokenizer.token_id("</think>") is None:
+        raise checkpoint.error(f"it has no </think> token. {fix}")
+    without = encode_prompt(tokenizer, "Hello", decoding.model_copy(update={"thinking": False}))
+    if prompt == without and tokenizer.token_id("<think>") not in prompt[-4:]:
+        raise checkpoint.error(
+            f"its chat template has no enable_thinking, and opens no <think>. {fix}"
+        )
 
 
 def describe_model(runner: Runner, decoding: Decoding) -> storage.Row:
