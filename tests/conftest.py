@@ -6,6 +6,7 @@ import pytest
 from hypothesis import settings
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # the tests already run two at a time
+os.environ.setdefault("TORCH_DISABLE_NATIVE_JIT", "1")  # a test may import torch before us
 for name in [name for name in os.environ if name.startswith(("DEPTHPROBE_", "OPENAI_"))]:
     if not name.startswith("DEPTHPROBE_TEST_"):
         del os.environ[name]

@@ -1,5 +1,6 @@
 """How a language model behaves along its depth: by layer, and by recurrent step."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -11,6 +12,9 @@ if TYPE_CHECKING:
     from depthprobe.questions.question import Question
     from depthprobe.results import Results, load
     from depthprobe.store.paths import Outputs
+
+# torch reads this on import. It would compile a CUDA product with Triton, and need a C compiler.
+os.environ.setdefault("TORCH_DISABLE_NATIVE_JIT", "1")
 
 # Imported on first use, since every stage's process imports this package.
 _MODULES = {

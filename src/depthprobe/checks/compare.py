@@ -136,6 +136,7 @@ class Status(StrEnum):
     IDENTICAL = "identical"
     CLOSE = "within tolerance"
     DIFFERENT = "different"
+    WRONG = "wrong"
     MISSING = "missing"
     STALE = "stale"
     PASSED = "passed"
@@ -154,8 +155,8 @@ class Finding:
 
     @property
     def fails(self) -> bool:
-        failing = (Status.CLOSE, Status.DIFFERENT, Status.MISSING, Status.STALE, Status.REFUSED)
-        return self.status in failing
+        differing = (Status.CLOSE, Status.DIFFERENT, Status.MISSING, Status.STALE)
+        return self.status in (*differing, Status.WRONG, Status.REFUSED)
 
     def __str__(self) -> str:
         return f"{self.status:17} {self.subject}\n{textwrap.indent(self.detail, ' ' * 20)}".rstrip()

@@ -58,7 +58,8 @@ CONFIGS: dict[str, storage.Row] = {
     "mistral": {"sliding_window": 24},
     "qwen2": {},
     "qwen3": {},
-    "ouro": {"max_position_embeddings": 2048},
+    # As in the real Ouro, no heads are grouped, which on a GPU selects another attention kernel.
+    "ouro": {"max_position_embeddings": 2048, "num_key_value_heads": 4},
     "gpt2": {**_FUSED_HEADS, "rope_parameters": None, "scale_attn_by_inverse_layer_idx": True},
     "gpt_neox": _FUSED_HEADS,
     "gemma2": {"sliding_window": 24, "attn_logit_softcapping": 5.0},
@@ -66,6 +67,10 @@ CONFIGS: dict[str, storage.Row] = {
     "phi3": {"head_dim": 32, "pad_token_id": None, "rope_parameters": _LONG_ROTARY},
     "olmo2": {},
 }
+
+
+class _OtherBytes(DepthprobeError):
+    """The one failure that a run in a narrower precision may ignore."""
 
 
 @cache
@@ -90,8 +95,10 @@ def examine(machine: Machine) -> list[Finding]:
 def _outcome(name: str, check: Callable[[], str]) -> Finding:
     try:
         return Finding(Status.PASSED, name, check())
-    except (DepthprobeError, RuntimeError) as error:  # torch's, for a device that it cannot use
+    except _OtherBytes as error:
         return Finding(Status.DIFFERENT, name, str(error))
+    except (DepthprobeError, RuntimeError) as error:  # torch's, for a device that it cannot use
+        return Finding(Status.WRONG, name, str(error))
 
 
 @contextlib.contextmanager
@@ -127,7 +134,7 @@ def _digests(model: ModelSpec, machine: Machine) -> dict[str, str]:
 def _check_bytes(model: ModelSpec, machine: Machine, expected: dict[str, str]) -> str:
     for stage, found in _digests(model, machine).items():
         if found != expected[stage]:
-            raise DepthprobeError(f"its {stage} have other values than ours.")
+            raise _OtherBytes(f"its {stage} have other values than ours.")
     return ""
 
 

@@ -10,6 +10,7 @@ from huggingface_hub import constants
 from tqdm import tqdm
 
 from depthprobe.checks import doctor
+from depthprobe.checks.compare import Status
 from depthprobe.checks.parity import check_parity
 from depthprobe.errors import DepthprobeError
 from depthprobe.machine import Machine
@@ -18,6 +19,7 @@ from depthprobe.models.checkpoint import Checkpoint
 from depthprobe.models.engine import memory
 from depthprobe.models.files import WEIGHT_FILES
 from depthprobe.models.hardware import GIB
+from depthprobe.models.tokenizer import Tokenizer
 from depthprobe.params import ProfileParams
 from depthprobe.pathways.interventions import CONDITIONS
 from depthprobe.pipeline.jobs import Job
@@ -25,6 +27,7 @@ from depthprobe.questions.sources import fetch_rows, load_rows
 from depthprobe.safety.api_judge import ApiJudge
 from depthprobe.safety.fluency import check_fluency
 from depthprobe.safety.prompts import load_pairs, load_prompts
+from depthprobe.safety.responses import check_template
 from depthprobe.settings import ModelSpec, Precision
 
 _PATHWAY_STAGES = ("answers", "activations", "saliency")
@@ -51,12 +54,18 @@ def preflight(params: ProfileParams, jobs: list[Job], *, with_trials: bool = Tru
 
 def _consult_doctor(machine: Machine, is_portable: bool) -> None:
     failed = [finding for finding in doctor.examine(machine) if finding.fails]
+    if wrong := [finding for finding in failed if finding.status == Status.WRONG]:
+        raise DepthprobeError(
+            f"`depthprobe doctor` fails here. {wrong[0].subject}: {wrong[0].detail} Results would "
+            "be wrong in any precision. Use other hardware, or DEPTHPROBE_DEVICE=cpu."
+        )
     if failed and is_portable:
         raise DepthprobeError(
             f"`depthprobe doctor` fails here. {failed[0].subject}: {failed[0].detail} Use other "
             "hardware or DEPTHPROBE_DEVICE=cpu, or give up the bytes with `precision: float32`."
         )
-    print(f"`depthprobe doctor` {'fails' if failed else 'passes'} here.")
+    waived = ", but for portable bytes, which this run does not promise" if failed else ""
+    print(f"`depthprobe doctor` passes here{waived}.")
 
 
 def fetch(params: ProfileParams) -> None:
@@ -171,8 +180,11 @@ class Survey:
         for key in _keys(self._jobs, "responses"):
             with self.noted():
                 steps = max(job.axes[1] for job in self._jobs if job.kind == "responses")
-                new_tokens = params.decoding[key].max_new_tokens
-                self._model(params.models[key], sweep.precision, steps, new_tokens)
+                decoding = params.decoding[key]
+                checkpoint = self._model(
+                    params.models[key], sweep.precision, steps, decoding.max_new_tokens
+                )
+                check_template(checkpoint, Tokenizer(checkpoint), decoding)
         points = sum(job.kind == "verdicts" for job in self._jobs)
         if any(job.kind == "prompts" for job in self._jobs):
             with self.noted():
