@@ -20,6 +20,7 @@ from depthprobe.models.knockout import Input
 from depthprobe.settings import ModelSpec, Precision
 
 INPUTS_PER_CHUNK = 32
+_TRIES_TO_CONNECT = 5
 _BYTES_PER_TRANSFER = 64 * 2**20
 Work = list[tuple[int, Input]]
 
@@ -135,15 +136,26 @@ def _connect(address: str) -> Any:
         import ray
     except ImportError:
         raise DepthprobeError("DEPTHPROBE_RAY needs the extra: pip install '.[ray]'.") from None
-    if not ray.is_initialized():
-        code = {"py_modules": [str(Path(__file__).parents[1])]}
+    for tries_left in reversed(range(_TRIES_TO_CONNECT)):
+        if ray.is_initialized():
+            break
         try:
-            host, _, port = address.removeprefix("ray://").rpartition(":")
-            if host:  # Ray itself would try for minutes
-                socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
-            ray.init(address, runtime_env=code, logging_level=logging.ERROR, log_to_driver=False)
+            _init(ray, address)
         except (OSError, ValueError, RuntimeError) as error:
-            raise DepthprobeError(
-                f"DEPTHPROBE_RAY={address}: no Ray cluster there ({error})"
-            ) from None
+            # A race in Ray's client server aborts some connections, and each stage makes one.
+            if not (tries_left and isinstance(error, ConnectionAbortedError)):
+                cause = str(error).strip().rpartition("\n")[2]
+                raise DepthprobeError(
+                    f"DEPTHPROBE_RAY={address}: no Ray cluster there ({cause}). From outside the "
+                    "cluster, give ray://HEAD:10001, and have its versions of Python and Ray."
+                ) from None
+            ray.shutdown()
     return ray
+
+
+def _init(ray: Any, address: str) -> None:
+    host, _, port = address.removeprefix("ray://").rpartition(":")
+    if host:  # Ray itself would try for minutes
+        socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
+    code = {"py_modules": [str(Path(__file__).parents[2])]}
+    ray.init(address, runtime_env=code, logging_level=logging.ERROR, log_to_driver=False)
