@@ -191,6 +191,6 @@ stages:
   paper:
     cmd: python -m depthprobe.pipeline paper
     params: [{pipelines/plan.json: [stages.paper]}]
-    deps: [results/_digests, figures, paper/source, paper/published.csv, paper/simulations.csv]
+    deps: [results/_digests, paper/source, paper/published.csv, paper/simulations.csv]
     outs:
       - paper/paper.pdf: *in_git

@@ -12,7 +12,7 @@ def drawn(width):
         canvas = Canvas.of(settings, 12, "A caption.", columns=4, panel_height=1)
         for panel in canvas.panels:
             panel.plot([0, 1], [0, 1])
-        return canvas.files()
+        return canvas.files(["png", "svg"])
 
 
 def test_the_last_bit_of_a_panels_corner_leaves_no_trace():

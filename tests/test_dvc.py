@@ -54,7 +54,7 @@ def world(checkpoint, tmp_path_factory):
             quick, study, paper = loaded["profiles"].values()
             for profile in (quick, study):
                 profile.update(
-                    models=["tiny"], datasets=["quiz"], samples=50, variants={}, subsets={}
+                    models=["tiny"], datasets=["quiz"], samples=44, variants={}, subsets={}
                 )
                 profile["safety"].update(models=[], steps=[])
             for sections in (loaded, study):

@@ -47,7 +47,7 @@
   )
 }
 
-#let source(folder, name) = read("/figures/" + folder + "/" + name + ".svg")
+#let source(folder, name) = sys.inputs.at(folder + "/" + name + ".svg")
 // What `Canvas.files` says of a chart: the share of its height above the small print, and its table.
 #let description(svg) = {
   let element = svg.match(regex("<dc:description>(.*)</dc:description>")).captures.first()

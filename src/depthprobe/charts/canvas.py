@@ -153,8 +153,8 @@ class Canvas:
             columnspacing=1.0,
         )
 
-    def files(self) -> dict[str, bytes]:
-        """The picture and its vector twin, by suffix, with no date or version inside."""
+    def files(self, suffixes: Sequence[str]) -> dict[str, bytes]:
+        """As "png", "svg" or both, with no date or version inside."""
         self.figure.set_dpi(self.settings.dpi)
         self.figure.draw_without_rendering()
         self.figure.set_layout_engine("none")
@@ -171,11 +171,14 @@ class Canvas:
             "svg": {"Creator": None, "Date": None, "Description": json.dumps(described)},
         }
         files = {}
-        for suffix, own in metadata.items():
+        for suffix in suffixes:
             file = io.BytesIO()
-            self.figure.savefig(file, format=suffix, dpi=self.settings.dpi, metadata=own)
-            files[suffix] = file.getvalue()
-        return files | {"svg": _number_clip_paths(files["svg"])}
+            self.figure.savefig(
+                file, format=suffix, dpi=self.settings.dpi, metadata=metadata[suffix]
+            )
+            content = file.getvalue()
+            files[suffix] = _number_clip_paths(content) if suffix == "svg" else content
+        return files
 
 
 def _number_clip_paths(svg: bytes) -> bytes:

@@ -1,6 +1,6 @@
 """Draws every chart that a profile's tables allow."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from depthprobe.charts.canvas import Canvas, house_style, read_frame, select, warn_of_missing_glyphs
@@ -17,26 +17,42 @@ from depthprobe.pathways import flows
 from depthprobe.safety import separation
 from depthprobe.settings import ChartSettings
 from depthprobe.store import storage
-from depthprobe.store.paths import PUBLISHED, Folders
+from depthprobe.store.paths import PUBLISHED, PUBLISHED_FIGURES, Folders
 
 
-def draw_profile(tables: Path, settings: ChartSettings) -> dict[str, bytes]:
+def draw_profile(
+    tables: Path, settings: ChartSettings, suffixes: Sequence[str] = ("png", "svg")
+) -> dict[str, bytes]:
     """Each chart's files, by name."""
-    return _rendered(_charts(Folders(tables, tables), settings), settings)
+    return _rendered(_charts(Folders(tables, tables), settings), settings, suffixes)
 
 
 def draw_beside_published(
-    root: Path, profiles: list[str], style: ChartSettings
+    root: Path, profiles: list[str], style: ChartSettings, suffixes: Sequence[str]
 ) -> dict[str, bytes]:
     runs = {name: Folders.of(name, root) for name in profiles}
-    return _rendered(draw_published(root / PUBLISHED, runs, style), style)
+    return _rendered(draw_published(root / PUBLISHED, runs, style), style, suffixes)
 
 
-def _rendered(charts: Iterator[tuple[str, Canvas]], settings: ChartSettings) -> dict[str, bytes]:
+def draw_svgs(
+    root: Path, styles: Mapping[str, ChartSettings], style: ChartSettings
+) -> dict[str, dict[str, bytes]]:
+    """Every chart, by its folder in figures/. Git holds no SVG, so they are drawn when needed."""
+    drawn = {
+        name: draw_profile(Folders.of(name, root).results, own, ["svg"])
+        for name, own in styles.items()
+    }
+    return drawn | {PUBLISHED_FIGURES: draw_beside_published(root, list(styles), style, ["svg"])}
+
+
+def _rendered(
+    charts: Iterator[tuple[str, Canvas]], settings: ChartSettings, suffixes: Sequence[str]
+) -> dict[str, bytes]:
     files: dict[str, bytes] = {}
     with house_style(settings):
         for name, canvas in charts:
-            files |= {f"{name}.{suffix}": content for suffix, content in canvas.files().items()}
+            for suffix, content in canvas.files(suffixes).items():
+                files[f"{name}.{suffix}"] = content
     return files
 
 

@@ -90,7 +90,7 @@ def draw_overlay(old: pd.DataFrame, new: pd.DataFrame) -> bytes:
             entries[f"{label}before"] = Line2D([], [], markersize=3, **look, **_OLD)
             entries[f"{label}after"] = Line2D([], [], markersize=3, **look)
         canvas.legend(entries, min(len(entries), 2 if x == "steps" else 4))
-        return canvas.files()["png"]
+        return canvas.files(["png"])["png"]
 
 
 def _lines(

@@ -1,5 +1,6 @@
 """How the parameters, claims, figures and paper differ from a git revision."""
 
+import io
 import math
 import re
 from collections.abc import Iterator
@@ -9,21 +10,40 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from PIL import Image
 from pypdf import PdfReader
 from pypdf.errors import PyPdfError
 
 from depthprobe import params
 from depthprobe.charts import overlay
+from depthprobe.charts.published.sides import nearest_run
 from depthprobe.checks import compare
 from depthprobe.checks.compare import RowChange
 from depthprobe.errors import DepthprobeError
 from depthprobe.pipeline.status import Status, by_cause
 from depthprobe.settings import ChartSettings, leaves
 from depthprobe.store import baseline, storage
-from depthprobe.store.paths import FIGURES, PAPER, PARAMS, PUBLISHED, PUBLISHED_FIGURES, RESULTS
+from depthprobe.store.paths import (
+    FIGURES,
+    PAPER,
+    PARAMS,
+    PUBLISHED,
+    PUBLISHED_FIGURES,
+    RESULTS,
+    Folders,
+)
 
 _CONTEXT_WORDS = 6
+STYLE_ONLY = "style only"
 _NO_RESULTS = ("plan.json", "recertified.json")
+# The tables behind each chart that has no overlay, by the end of its name.
+_DRAWN_FROM = {
+    "saliency": ("saliency",),
+    "moves": ("moves",),
+    "robustness": ("robustness",),
+    "representations": ("representations", "safety"),
+}
+_PREVIEW_WIDTH = 640
 
 
 @dataclass(frozen=True)
@@ -53,7 +73,6 @@ class TextChange:
 @dataclass(frozen=True)
 class Diff:
     revision: str
-    commit: str
     parameters: list[ParameterChange]
     stale: dict[str, str]  # a cause, and its stages
     figures: list[FigureChange]
@@ -67,7 +86,9 @@ class Diff:
 def diff(revision: str) -> Diff:
     """From `revision` to the working tree, for every profile."""
     params.require(PARAMS)
-    with baseline.revision(revision) as old:
+    if revision != "HEAD" or not baseline.built_from():
+        baseline.resolve(revision)
+    with baseline.committed() if revision == "HEAD" else baseline.revision(revision) as old:
         versions = (_Version(old), _Version(Path()))
         files = sorted(baseline.outputs(old) | baseline.outputs(Path()))
         changed = [file for file in files if _content(old / file) != _content(file)]
@@ -76,10 +97,9 @@ def diff(revision: str) -> Diff:
         pictures = [f for f in changed if f.suffix == ".png" and f.is_relative_to(FIGURES)]
         figures = [_figure(file, tables, *versions) for file in pictures]
         paper = list(_text_changes(old / PAPER, PAPER)) if PAPER in changed else []
-    shown = {*tables, *pictures, *(file.with_suffix(".svg") for file in pictures)}
+    shown = {*tables, *pictures}
     return Diff(
         revision,
-        baseline.resolve(revision),
         list(_parameter_changes(*versions)),
         _stale(),
         figures,
@@ -140,11 +160,17 @@ def _content(path: Path) -> bytes | None:
 
 
 def _charted(table: Path, rows: list[RowChange], old: _Version, new: _Version) -> list[RowChange]:
-    """Groups too small to chart move the most, and mean the least, so they go last."""
+    """Groups too small to chart move the most, and mean the least, so they go last.
+
+    A new verdict goes first.
+    """
     fewest = max(version.min_group(table.parent.name) for version in (old, new))
     return sorted(
         rows,
-        key=lambda row: any(compare.number(s.get("n")) < fewest for s in (row.before, row.after)),
+        key=lambda row: (
+            any(compare.number(side.get("n")) < fewest for side in (row.before, row.after)),
+            "verdict" not in row.columns,
+        ),
     )
 
 
@@ -159,8 +185,9 @@ def _figure(
         return FigureChange(name, "a new encoding of the same picture", {}, [])
     source = overlay.source(file.stem)
     if file.parent.name == PUBLISHED_FIGURES or not source:  # these have no overlay
-        if tables or _content(old.root / PUBLISHED) != _content(PUBLISHED):
-            return FigureChange(name, "redrawn after tables or readings changed", pictures, [])
+        read = _tables_behind(file, new)
+        if changed := [t.name for t in read if _content(old.root / t) != _content(t)]:
+            return FigureChange(name, f"redrawn, as {' and '.join(changed)} changed", pictures, [])
     else:
         _, table, keys = source
         if rows := tables.get(RESULTS / file.parent.name / f"{table}.csv"):
@@ -171,7 +198,31 @@ def _figure(
                 in_both = was.keys() & now.keys()
                 moved = [row for row in rows if tuple(map(row.after.get, keys)) in in_both]
                 return FigureChange(name, "its values changed", pictures, moved)
-    return FigureChange(name, "the same values, drawn otherwise", pictures, [])
+    return FigureChange(name, STYLE_ONLY, {k: _preview(png) for k, png in pictures.items()}, [])
+
+
+def _tables_behind(figure: Path, version: _Version) -> list[Path]:
+    if figure.parent.name == PUBLISHED_FIGURES:
+        runs = {
+            file.parent.name: Folders.of(file.parent.name)
+            for file in RESULTS.glob("*/overview.json")
+        }
+        family = figure.stem.partition("_")[0]
+        run = nearest_run(runs, family, version.min_group(""))
+        table = "safety" if family == "ouro" else "pathways"
+        return [PUBLISHED, *([runs[run.profile].table(table)] if run else [])]
+    of_a_variant = ("variants",) if "." in figure.stem else ()
+    tables = of_a_variant or _DRAWN_FROM.get(figure.stem.rpartition("_")[2], ())
+    return [Folders.of(figure.parent.name).table(table) for table in tables]
+
+
+def _preview(png: bytes) -> bytes:
+    """A change of style reaches every chart, and at full size they would take many megabytes."""
+    with Image.open(io.BytesIO(png)) as picture:
+        small = picture.convert("RGB")
+    small.thumbnail((_PREVIEW_WIDTH, small.height), Image.Resampling.LANCZOS)
+    small.quantize(128, Image.Quantize.FASTOCTREE).save(file := io.BytesIO(), "png")
+    return file.getvalue()
 
 
 def _values(rows: pd.DataFrame, keys: tuple[str, ...]) -> dict[tuple[str | None, ...], str]:

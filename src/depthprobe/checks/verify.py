@@ -22,7 +22,7 @@ from depthprobe.pipeline.jobs import Job
 from depthprobe.settings import PathwaySettings, differing
 from depthprobe.store import baseline
 from depthprobe.store.charts import indexed_charts
-from depthprobe.store.paths import FIGURES, PAPER, RESULTS, TABLE_DIGESTS, Folders, files_in
+from depthprobe.store.paths import PAPER, RESULTS, Folders, files_in
 
 _DAMAGE = (DepthprobeError, OSError, LookupError, ValueError, TypeError)  # of an edited file
 
@@ -101,10 +101,16 @@ def verify(
         if committed == Path():
             report.notes.append("Git does not hold these files, so DVC's locks are the reference.")
         made = provenance.made_here()
+        follow_new_records = _made_from_new_records(jobs, derived, committed)
         for file in files:
-            (report.recomputed if file in made else report.compared).append(
-                _compare(file, committed)
-            )
+            finding = compare(file.as_posix(), committed / file, file)
+            if (
+                finding.fails
+                and file.exists()
+                and follow_new_records.intersection([file, file.parent])
+            ):
+                finding = Finding(Status.NO_REFERENCE, finding.subject, "it shows new records")
+            (report.recomputed if file in made else report.compared).append(finding)
         if rebuild:
             report.rebuilt = [*_replay(jobs), *_rebuild(derived)]
         report.stages = list(_stages(found, outdated))
@@ -126,14 +132,21 @@ def _written(*jobs: list[Job]) -> set[Path]:
     return {file for file in paths + charts if file.is_file()}
 
 
-def _compare(file: Path, committed: Path) -> Finding:
-    if file == PAPER and file.exists():
-        here, there = (
-            {f.name for f in files_in(root / TABLE_DIGESTS)} for root in (Path(), committed)
-        )
-        if here > there:
-            return Finding(Status.NO_REFERENCE, file.as_posix(), "it may now show a new profile")
-    return compare(file.as_posix(), committed / file, file)
+def _made_from_new_records(
+    jobs: dict[str, list[Job]], derived: list[Job], committed: Path
+) -> set[Path]:
+    """The files and folders that must differ from git's, since they take in records that it lacks.
+
+    The records that git does have are still compared, each by itself.
+    """
+    grown = set()
+    for profile, own in jobs.items():
+        records = (file for job in own for file in job.in_git)
+        if any(file.exists() and not (committed / file).exists() for file in records):
+            grown.add(profile)
+    following = [job for job in derived if grown.intersection(job.axes or grown)]
+    plans = {Folders.of(profile).plan for profile in grown}
+    return plans | {path for job in following for path in job.in_git}
 
 
 def _stages(found: status.Status, outdated: Collection[str]) -> Iterator[Finding]:
@@ -194,7 +207,7 @@ def _rebuild(jobs: list[Job]) -> Iterator[Finding]:
 def _rebuilt(job: Job, checkout: Path) -> list[Finding]:
     with tempfile.TemporaryDirectory() as scratch:
         again = replace(job, root=Path(scratch))
-        for folder in (RESULTS, FIGURES, PAPER.parent):
+        for folder in (RESULTS, PAPER.parent):
             if (checkout / folder).exists():
                 shutil.copytree(checkout / folder, again.root / folder)
         for file in (file for path in again.in_git for file in files_in(path)):

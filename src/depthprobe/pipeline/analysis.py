@@ -132,7 +132,7 @@ class Figures(Section):
     def run(self, root: Path, machine: Machine) -> None:
         from depthprobe.charts.figures import draw_profile
 
-        charts = draw_profile(Folders.of(self.profile, root).results, self.charts)
+        charts = draw_profile(Folders.of(self.profile, root).results, self.charts, ["png"])
         write_charts(root / FIGURES / self.profile, charts)
 
 
@@ -143,17 +143,24 @@ class PublishedFigures(Section):
     def run(self, root: Path, machine: Machine) -> None:
         from depthprobe.charts.figures import draw_beside_published
 
-        charts = draw_beside_published(root, with_tables(self.profiles, root), self.charts)
+        charts = draw_beside_published(root, with_tables(self.profiles, root), self.charts, ["png"])
         write_charts(root / FIGURES / PUBLISHED_FIGURES, charts)
 
 
 class Paper(Section):
-    profiles: list[str]
+    styles: dict[str, ChartSettings]  # of each profile
+    charts: ChartSettings
 
     def run(self, root: Path, machine: Machine) -> None:
         from depthprobe.reports.paper import typeset
 
-        storage.write_bytes(root / PAPER, typeset(root, with_tables(self.profiles, root)))
+        storage.write_bytes(root / PAPER, typeset(root, self.draw(root)))
+
+    def draw(self, root: Path) -> dict[str, dict[str, bytes]]:
+        from depthprobe.charts.figures import draw_svgs
+
+        styles = {name: self.styles[name] for name in with_tables(list(self.styles), root)}
+        return draw_svgs(root, styles, self.charts)
 
 
 def with_tables(profiles: list[str], root: Path = Path()) -> list[str]:

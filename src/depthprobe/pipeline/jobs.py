@@ -203,7 +203,8 @@ def analysis_jobs(
         ]
     published = analysis.PublishedFigures(profiles=profiles, charts=style)
     jobs.append(Job("published_figures", (), published, root=root))
-    return [*jobs, Job("paper", (), analysis.Paper(profiles=profiles), root=root)]
+    paper = analysis.Paper(styles={name: styles[name] for name in profiles}, charts=style)
+    return [*jobs, Job("paper", (), paper, root=root)]
 
 
 def _profile_pair(params: ProfileParams, pair: Pair) -> Iterator[Job]:

@@ -10,7 +10,7 @@ from depthprobe.pipeline import dvc_calls, plan, status
 from depthprobe.pipeline.analysis import with_tables
 from depthprobe.pipeline.dvc_calls import address, repro
 from depthprobe.pipeline.status import Status
-from depthprobe.store import baseline
+from depthprobe.store import baseline, storage
 from depthprobe.store.charts import INDEX, indexed_charts
 from depthprobe.store.paths import FIGURES, ROOT_PROFILE, TABLE_DIGESTS, Folders
 
@@ -57,6 +57,15 @@ def redraw() -> None:
     if not (drawn := _drawings(with_tables(plan.analysed()))):
         raise DepthprobeError("there are no tables to draw. Run `make reproduce`.")
     repro("--single-item", "--force", "plan", *drawn)
+
+
+def write_svgs(params: Params, folder: Path) -> None:
+    from depthprobe.charts.figures import draw_svgs
+
+    styles = {name: params.of(name).charts for name in with_tables(plan.analysed())}
+    for name, files in draw_svgs(Path(), styles, params.charts).items():
+        for file, content in files.items():
+            storage.write_bytes(folder / name / file, content)
 
 
 def forget(params: Params, profile: str) -> None:

@@ -1,4 +1,4 @@
-"""Typesets the paper. Its source reads every number from results/ and every chart from figures/."""
+"""Typesets the paper. Its source reads every number from results/, and is given the charts."""
 
 import json
 from pathlib import Path
@@ -11,27 +11,26 @@ from depthprobe.pathways.controls.replicates import REFITS
 from depthprobe.pathways.controls.untouched import SMALLEST_GROUP
 from depthprobe.settings import differing
 from depthprobe.store import storage
-from depthprobe.store.charts import indexed_charts
 from depthprobe.store.paths import (
-    FIGURES,
     PAPER,
     PUBLISHED_FIGURES,
     Folders,
 )
 
 
-def typeset(root: Path, profiles: list[str]) -> bytes:
+def typeset(root: Path, drawn: dict[str, dict[str, bytes]]) -> bytes:
+    """`drawn` has the SVG files of each profile, and those beside the published charts."""
     try:
         import typst
     except ImportError:
         raise DepthprobeError("the paper needs typst: pip install '.[pipeline]'.") from None
+    profiles = [folder for folder in drawn if folder != PUBLISHED_FIGURES]
     overviews = {p: storage.read_json(Folders.of(p, root).overview) for p in profiles}
     profiles = [p for p in profiles if overviews[p]["pieces"] or overviews[p]["sweep"]]
     given = {
-        # Typst cannot list a folder.
         "charts": {
-            p: sorted(f.stem for f in indexed_charts(root / FIGURES / p) if f.suffix == ".svg")
-            for p in [*profiles, PUBLISHED_FIGURES]
+            folder: sorted(Path(name).stem for name in drawn[folder])
+            for folder in [*profiles, PUBLISHED_FIGURES]
         },
         "claims": STATEMENTS,
         "detectors": {each.name: each.short_label or each.label for each in DETECTORS},
@@ -47,12 +46,15 @@ def typeset(root: Path, profiles: list[str]) -> bytes:
             "placebos": {p: overviews[p]["placebos"] for p in profiles},
         },
     }
+    inputs = {name: json.dumps(value) for name, value in given.items()}
+    for folder, files in drawn.items():
+        inputs |= {f"{folder}/{name}": svg.decode() for name, svg in files.items()}
     try:
         pdf: bytes = typst.compile(
             str(root / PAPER.parent / "source" / "main.typ"),
             root=str(root),
             ignore_system_fonts=True,
-            sys_inputs={name: json.dumps(value) for name, value in given.items()},
+            sys_inputs=inputs,
         )
     except typst.TypstError as error:
         raise DepthprobeError(f"the paper cannot be typeset: {error.diagnostic}") from None

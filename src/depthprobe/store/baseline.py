@@ -14,14 +14,14 @@ from depthprobe.store import storage
 from depthprobe.store.paths import FIGURES, PAPER, PARAMS, PUBLISHED, RESULTS, Folders, files_in
 
 _AS_RECEIVED = Path("build/as-received")
-_SUFFIXES = (".csv", ".json", ".jsonl", ".parquet", ".png", ".svg", ".pdf")
+_SUFFIXES = (".csv", ".json", ".jsonl", ".parquet", ".png", ".pdf")
 
 
 @contextmanager
 def committed() -> Iterator[Path]:
     """HEAD; in the image, the checkout that it was built from; in an archive, its own files."""
-    if built_from := os.environ.get("DEPTHPROBE_REFERENCE"):
-        yield Path(built_from)
+    if image := built_from():
+        yield image
     elif is_tracked():
         with revision("HEAD") as folder:
             yield folder
@@ -29,9 +29,14 @@ def committed() -> Iterator[Path]:
         yield _AS_RECEIVED if _AS_RECEIVED.exists() else Path()
 
 
+def built_from() -> Path | None:
+    folder = os.environ.get("DEPTHPROBE_REFERENCE")
+    return Path(folder) if folder else None
+
+
 def keep_as_received() -> None:
     """Without git, the first command that writes results keeps those that it found."""
-    if not (os.environ.get("DEPTHPROBE_REFERENCE") or _AS_RECEIVED.exists() or is_tracked()):
+    if not (built_from() or _AS_RECEIVED.exists() or is_tracked()):
         partial = _AS_RECEIVED.with_suffix(".partial")
         partial.mkdir(parents=True, exist_ok=True)
         for file in outputs(Path()):
