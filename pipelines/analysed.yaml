@@ -1,3 +1,4 @@
 # The profiles that have been run, for the root's dvc.yaml. Their `plan` adds them.
 analysed:
   "quick": {after: results/quick/records}
+  "study": {after: pipelines/study/dvc.lock}
