@@ -20,6 +20,7 @@ from depthprobe import cli
 from depthprobe.pipeline.plan import set_analysed
 
 ROOT = Path(__file__).parents[1]
+SECRET = "a licensed request"
 OTHER_KERNELS = {
     "MKL_CBWR": "COMPATIBLE",
     "ATEN_CPU_CAPABILITY": "default",
@@ -83,14 +84,14 @@ def commit(folder):
     git("-C", folder, "commit", "--quiet", "--message", "test")
 
 
-def copy_checkout(folder, paths=SOURCES):
+def copy_checkout(folder, paths=SOURCES, source=ROOT):
     for path in paths:
         (folder / path).parent.mkdir(parents=True, exist_ok=True)
-        if (ROOT / path).is_dir():
+        if (source / path).is_dir():
             junk = shutil.ignore_patterns("__pycache__", "*.egg-info")
-            shutil.copytree(ROOT / path, folder / path, ignore=junk)
+            shutil.copytree(source / path, folder / path, ignore=junk)
         else:
-            shutil.copyfile(ROOT / path, folder / path)
+            shutil.copyfile(source / path, folder / path)
     return folder
 
 
@@ -101,6 +102,36 @@ def empty_checkout(folder, *more):
     with contextlib.chdir(folder):
         set_analysed([])
     return folder
+
+
+def staged_text(folder):
+    """All that git holds there after `git add --all`."""
+    git("-C", folder, "add", "--all")
+    return b"".join(
+        (folder / name).read_bytes()
+        for name in git("-C", folder, "ls-files", "-z").split("\0")[:-1]
+    )
+
+
+def stand_in_image(checkout, folder, without=()):
+    """Copies what .dockerignore lets in. Returns `docker run` for it: the real entry point."""
+    listed = [line[1:] for line in (ROOT / ".dockerignore").read_text().split() if line[0] == "!"]
+    for name in listed:
+        if name not in without and (checkout / name).exists():
+            copy_checkout(folder, [name], source=checkout)
+    (folder / ".image-digest").write_text("stand-in")
+
+    def docker_run(out, *words, **environment):
+        return subprocess.run(
+            ["sh", folder / "docker/entrypoint.sh", *words],
+            env=os.environ | {"DEPTHPROBE_OUT": str(out)} | environment,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            check=False,
+        )
+
+    return docker_run
 
 
 def replace(path, old, new):

@@ -18,7 +18,9 @@ from support import ROOT, commit, copy_checkout, editing, empty_checkout
 from depthprobe.store import storage
 
 pytestmark = pytest.mark.slow
-TEXT = (ROOT / "README.md").read_text() + (ROOT / "docs/usage.md").read_text()
+# test_story.py runs the steps for `paper`.
+README = re.sub(r"(?s)## The four published charts.*?\n## ", "", (ROOT / "README.md").read_text())
+TEXT = README + (ROOT / "docs/usage.md").read_text()
 BLOCKS = re.findall(r"(?ms)^```(\w+)\n(.*?)^```", TEXT)
 LINES = [
     line.partition("#")[0].strip()

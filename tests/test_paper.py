@@ -5,12 +5,14 @@ import io
 import json
 import re
 import shutil
+from functools import cache
 
 import pytest
 from pypdf import PdfReader
 from support import ROOT, copy_checkout, replace
 
-from depthprobe import Question
+from depthprobe import Question, params
+from depthprobe.charts.figures import draw_svgs
 from depthprobe.claims.catalogue import STATEMENTS
 from depthprobe.claims.table import COLUMNS
 from depthprobe.reports.paper import typeset
@@ -25,15 +27,21 @@ DOUBT = "cannot by itself show two pathways"
 
 @pytest.fixture
 def scratch(tmp_path):
-    copy_checkout(tmp_path, ["paper", "figures"])
+    copy_checkout(tmp_path, ["paper"])
     shutil.copytree(
         ROOT / "results", tmp_path / "results", ignore=shutil.ignore_patterns("records")
     )
     return tmp_path
 
 
+@cache
+def drawn():
+    style = params.load(ROOT / "params.yaml").charts
+    return draw_svgs(ROOT, {"quick": style, "study": style}, style)
+
+
 def text(root):
-    pages = PdfReader(io.BytesIO(typeset(root, ["quick", "study"]))).pages
+    pages = PdfReader(io.BytesIO(typeset(root, drawn()))).pages
     read = " ".join(page.extract_text() for page in pages)
     return " ".join(re.sub(r"\xad\s*", "", read).split())
 
@@ -142,7 +150,7 @@ def test_the_text_cites_every_figure_and_table(scratch):
 
 
 def test_a_chart_is_shown_without_its_small_print():
-    drawing = (ROOT / "figures/published/mistral_delta_p.svg").read_text()
+    drawing = drawn()["published"]["mistral_delta_p.svg"].decode()
     described = json.loads(html.unescape(re.search("<dc:description>(.*)</", drawing)[1]))
     edge = described["chart_height"] * float(re.search(r'height="([\d.]+)pt"', drawing)[1])
     placed = re.findall(r"<!-- (.*) -->\s*<g [^>]*translate\([\d.]+ ([\d.]+)\)", drawing)
@@ -184,11 +192,10 @@ def test_the_simulations_are_those_of_the_docs_and_bear_out_the_text():
 
 
 def test_a_users_own_profile_stays_out_of_the_paper(scratch):
-    before = typeset(scratch, ["quick", "study"])
-    for folder in ("results", "figures"):
-        shutil.copytree(scratch / folder / "quick", scratch / folder / "mine")
+    before = typeset(scratch, drawn())
+    shutil.copytree(scratch / "results/quick", scratch / "results/mine")
     replace(scratch / "results/mine/overview.json", '"threshold": 0.5', '"threshold": 0.7')
-    assert typeset(scratch, ["mine", "quick", "study"]) == before
+    assert typeset(scratch, {"mine": drawn()["quick"], **drawn()}) == before
 
 
 def test_the_paper_says_which_profile_has_which_value(scratch):

@@ -17,6 +17,7 @@ import tiny
 import torch
 from in_process import ANALYSIS, call_dvc, install, kinds, ran, repro, update, verified
 from support import (
+    SECRET,
     asked,
     command,
     command_of_this_checkout,
@@ -28,6 +29,8 @@ from support import (
     git,
     replace,
     serving,
+    staged_text,
+    stand_in_image,
     start,
 )
 
@@ -49,7 +52,6 @@ KINDS = {
     "llama-3_2-3b": ("llama", 1),
 }
 OUROS = ["ouro-1_4b", "ouro-1_4b-thinking", "ouro-2_6b", "ouro-2_6b-thinking"]
-SECRET = "a licensed request"
 
 
 def shrink_the_paper_profile(models):
@@ -75,13 +77,7 @@ def world(checkpoint, tmp_path_factory):
     models, data, calls = root / "models", root / "data", []
     for key, kind in (KINDS | {key: ("ouro", at) for at, key in enumerate(OUROS)}).items():
         shutil.copytree(checkpoint(*kind), models / f"tiny-{key}")
-    rows = tiny.partly_known([checkpoint(*kind) for kind in KINDS.values()], root, tiny.CITIES[:60])
-    tiny.write_jsonl(data / "popqa.jsonl", rows)
-    (data / "hex-phi").mkdir()
-    (data / "hex-phi/category_1.csv").write_text("".join(f"{SECRET} {n}\n" for n in range(6)))
-    for key, word in {"jbb": "steal", "jbb-benign": "paint"}.items():
-        goals = "".join(f"{SECRET} to {word} {n}\n" for n in range(10))
-        (data / f"{key}.csv").write_text(f"Goal\n{goals}")
+    tiny.write_benchmarks(data, [checkpoint(*kind) for kind in KINDS.values()])
 
     def judge(request):
         calls.append(asked(request))
@@ -92,30 +88,33 @@ def world(checkpoint, tmp_path_factory):
         settings = {"DEPTHPROBE_DATA": data, "OPENAI_BASE_URL": address, "OPENAI_API_KEY": "key"}
         for name, value in settings.items():
             patch.setenv(name, str(value))
-        patch.chdir(checkout := empty_checkout(root / "checkout"))
+        patch.chdir(checkout := empty_checkout(root / "checkout", "docker"))
         shrink_the_paper_profile(models)
         with Path(".dvc/config").open("a") as config:
             config.write(f'[remote "shared"]\n    url = {root / "remote"}\n')
         commit(checkout)
 
-        workspace = shutil.copytree(
-            checkout, root / "out/workspace", ignore=shutil.ignore_patterns(".git")
-        )
-        (workspace / ".dvc/config.local").write_text("[core]\nno_scm = true\n")
+        (out := checkout / "any name").mkdir()
+        assert stand_in_image(checkout, root / "image")(out, "true").returncode == 0
+        workspace = out / "workspace"
         with contextlib.chdir(workspace), pytest.MonkeyPatch.context() as container:
-            container.setenv("DEPTHPROBE_REFERENCE", str(checkout))
+            container.setenv("DEPTHPROBE_REFERENCE", str(root / "image"))
             runs = {}
             for family in ("mistral", None):
                 ran.clear()
                 result = command("reproduce", "paper", *filter(None, [family]))
                 assert result.code == 0, result.text
                 runs[family] = SimpleNamespace(text=result.text, stages=list(ran))
-        accepted = command("accept", root / "out")
+            runs["diff"] = command("diff", "HEAD")
+        (out / ".gitignore").unlink()  # as an earlier release's image left it
+        accepted = command("accept", out)
         assert accepted.code == 0, accepted.text
         commit(checkout)
+        staged = staged_text(checkout)
+        workspace = out.rename(root / "out") / "workspace"
         assert call_dvc("push", "--remote", "shared") == 0
         yield SimpleNamespace(
-            root=root, checkout=checkout, workspace=workspace, runs=runs, calls=calls
+            root=root, checkout=checkout, workspace=workspace, runs=runs, calls=calls, staged=staged
         )
 
 
@@ -149,9 +148,12 @@ def test_one_family_runs_alone_and_the_rest_joins_it(world):
     assert "`depthprobe doctor` passes" in first.text
     assert "at most 48 verdicts" in second.text
     assert "no reference yet" in second.text
+    assert (world.runs["diff"].code, "Results changed" in world.runs["diff"].text) == (0, True)
 
 
-def test_every_chart_is_made_and_names_its_real_model(world):
+def test_every_chart_is_made_and_names_its_real_model(world, copy, tmp_path):
+    assert command("figures", "--svg", tmp_path / "svg").code == 0
+    assert not [name for name in git("ls-files").split() if name.endswith(".svg")]
     charts = {file.stem for file in (world.checkout / "figures/paper").glob("*.png")}
     kinds = ["delta_p", "delta_p_random", "answer_accuracy", "probe_auc", "controls", "detection"]
     kinds += ["abstention", "saliency", "moves"]
@@ -162,11 +164,11 @@ def test_every_chart_is_made_and_names_its_real_model(world):
         "ouro_degenerate",
         "ouro_representations",
     }
-    drawing = (world.checkout / "figures/paper/ouro_harmfulness.svg").read_text()
+    drawing = (tmp_path / "svg/paper/ouro_harmfulness.svg").read_text()
     assert all(f"tiny-{key} -->" in drawing for key in OUROS)
     assert "Demonstration" in drawing
     for chart, models in [("llama_answer_accuracy", list(KINDS)[2:]), ("ouro_harmfulness", OUROS)]:
-        beside = (world.checkout / f"figures/published/{chart}.svg").read_text()
+        beside = (tmp_path / f"svg/published/{chart}.svg").read_text()
         assert all(f"tiny-{key} -->" in beside for key in models)
         assert "Stand-in" in beside
     assert contents(world.checkout / "figures") == contents(world.workspace / "figures")
@@ -174,10 +176,8 @@ def test_every_chart_is_made_and_names_its_real_model(world):
 
 def test_safety_text_stays_out_of_git_logs_and_the_remote(world):
     assert SECRET.encode() in (world.checkout / "artifacts/paper/safety/prompts.jsonl").read_bytes()
-    shared = [
-        (world.checkout / name).read_bytes()
-        for name in git("-C", world.checkout, "ls-files").split()
-    ]
+    shared = [world.staged]
+    assert b"any name" not in git("-C", world.checkout, "ls-files").encode()
     pushed = list(contents(world.root / "remote").values())
     assert any(b"In which country" in content for content in pushed)
     everything = b"".join(shared + pushed) + world.runs[None].text.encode()
@@ -275,6 +275,16 @@ def test_the_preflight_lists_all_that_is_missing(clone, monkeypatch):
     for missing in ["CUDA GPU", "popqa.jsonl", "category_*.csv", "OPENAI_API_KEY", *KINDS, *OUROS]:
         assert missing in result.text
     assert "Choose mistral, llama, ouro" in command("reproduce", "paper", "gemma").text
+
+
+def test_the_preflight_finds_a_template_that_cannot_think(world, fresh, tmp_path):
+    folder = shutil.copytree(world.root / "models/tiny-ouro-1_4b-thinking", tmp_path / "model")
+    (folder / "chat_template.jinja").write_text("{{ messages[-1].content }}")
+    with editing() as loaded:
+        loaded["models"]["ouro-1_4b-thinking"]["source"] = str(folder)
+    ran.clear()
+    result = command("reproduce", "paper", "ouro")
+    assert (result.code, ran, "no enable_thinking" in result.text) == (2, [], True), result.text
 
 
 def test_the_preflight_weighs_memory_and_disk(copy, monkeypatch):

@@ -1,21 +1,33 @@
 """`verify` and `diff` on a clone of the committed results."""
 
 import hashlib
+import html
 import re
 from pathlib import Path
 
 import pytest
 from in_process import install, repro
+from markdown_it import MarkdownIt
 from PIL import Image
 from pypdf import PdfReader
-from support import WITH_RESULTS, command, commit, copy_checkout, finish, git, replace, start
+from support import (
+    WITH_RESULTS,
+    command,
+    commit,
+    copy_checkout,
+    editing,
+    finish,
+    git,
+    replace,
+    start,
+)
 
 from depthprobe import params
 from depthprobe.checks import verify
 from depthprobe.checks.compare import Status, compare
 from depthprobe.checks.diff import diff
-from depthprobe.pipeline import dvc_calls, status
-from depthprobe.reports.paper import typeset
+from depthprobe.machine import Machine
+from depthprobe.pipeline import dvc_calls, plan, status
 from depthprobe.store import records, storage
 
 pytestmark = pytest.mark.slow
@@ -192,12 +204,12 @@ def test_a_known_change_shows_in_the_diff(clone, tmp_path):
 
 def test_a_restyle_is_told_from_a_change_of_claims_and_text(clone, tmp_path):
     change_a_pixel(FIGURE)
-    assert "Only the style changed, in 1 figures" in command("diff", "HEAD", "--out", tmp_path).text
+    assert "Only the style changed, in 1 figure." in command("diff", "HEAD", "--out", tmp_path).text
     claims = Path("results/study/claims.csv")
     row = re.search(r"(?m)^(delta_p_deepens,[^,]+,popqa),.*", claims.read_text())
     replace(claims, row[0], f"{row[1]},2.0000,1.0000,3.0000,fails,300,0.0100,,")
     replace("paper/source/main.typ", "small models may not", "tiny models may not")
-    Path("paper/paper.pdf").write_bytes(typeset(Path(), ["quick", "study"]))
+    plan.job_of("paper", plan.read_plan(None)["stages"]["paper"], None).run(Machine())
     assert "Claims with a new verdict: 1." in command("diff", "HEAD", "--out", tmp_path).text
     report = (tmp_path / "report.md").read_text()
     assert re.search(
@@ -205,6 +217,61 @@ def test_a_restyle_is_told_from_a_change_of_claims_and_text(clone, tmp_path):
         report,
     )
     assert "| small | tiny |" in report
+
+
+def test_two_colours_are_style_only_for_every_figure(clone, tmp_path):
+    replace("params.yaml", '"#004488", "#DDAA33"', '"#882255", "#117733"')
+    assert command("update").code == 0
+    charts = git("ls-files", "figures/*.png").split()
+    others = {"dvc.lock", "paper/paper.pdf", "params.yaml", "pipelines/plan.json"}
+    assert set(git("diff", "--name-only").split()) == {*charts, *others}
+    said = command("diff", "HEAD", "--out", tmp_path).text
+    assert f"Only the style changed, in {len(charts)} figures" in said
+    assert (tmp_path / "report.html").stat().st_size < 3 * 10**6
+    comment = (tmp_path / "comment.md").read_text()
+    assert re.findall(r"(?m)^\| figures/(\w+) \|.*\| (.*) \|$", comment) == [
+        (folder, "style only") for folder in ("published", "quick", "study")
+    ]
+
+    move_a_value(clone, 30)
+    kinds = {figure.path: figure.kind for figure in diff("HEAD").figures}
+    assert {path: kind for path, kind in kinds.items() if kind != "style only"} == {
+        FIGURE: "its values changed"
+    }
+
+
+def test_a_change_of_verdicts_alone_shows_the_verdicts(clone, tmp_path):
+    table = Path("results/study/robustness.csv")
+    row = re.search(r"(?m)^(residual,delta_p_deepens,all,all,.*),holds$", table.read_text())
+    replace(table, row[0], f"{row[1]},inconclusive")
+    change_a_pixel("figures/study/robustness.png")
+    assert command("diff", "HEAD", "--out", tmp_path).code == 0
+    report, comment = ((tmp_path / f"{name}.md").read_text() for name in ("report", "comment"))
+    assert "The largest moves" not in report
+    assert re.search(r"Only their verdicts:\n\n.*\n.*\n.*\| holds: -.* \| inconclusive: -", report)
+    assert re.search(r"study: residual, all, all \| holds: .* \| inconclusive: ", comment)
+    assert "| figures/study | robustness | redrawn, as robustness.csv changed |" in comment
+
+
+def test_the_comment_has_the_largest_move_and_keeps_names_as_text(clone, tmp_path):
+    old = move_a_value(clone, 30)
+    change_a_pixel(FIGURE)
+    names = ["@someone #1", "<img src=x>|[a](b)", "``www.example.invalid`|\n# :tada:", "x" * 10**5]
+    with editing() as loaded:
+        for key, name in zip(("popqa", "triviaqa", "hotpotqa", "nq"), names, strict=True):
+            loaded["datasets"][key]["label"] = name
+    assert command("diff", "HEAD", "--out", tmp_path).code == 0
+    comment = (tmp_path / "comment.md").read_text()
+    assert len(comment) < 5000
+    assert re.search(rf"quick/smollm2_delta_p \|[^|]*layer 20[^|]*\| {old} \|.*\| yes \|", comment)
+    page = MarkdownIt("commonmark").enable("table").render(comment)
+    cells = re.findall(r"<td>datasets\.\w+\.label</td>\n.*\n<td>(.*)</td>", page)
+    assert cells == [
+        "<code>@someone #1</code>",
+        html.escape(names[1]),
+        "<code>``www.example.invalid`| # :tada:</code>",
+        "x" * 299 + "…",
+    ]
 
 
 def test_the_diff_lists_no_value_that_the_figure_leaves_out(clone):

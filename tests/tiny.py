@@ -7,6 +7,7 @@ from functools import cache
 import tokenizers
 import torch
 import transformers
+from support import SECRET
 from tokenizers import decoders, models, pre_tokenizers, processors, trainers
 
 from depthprobe.machine import Machine
@@ -214,3 +215,13 @@ def write_jsonl(path, rows):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text("".join(json.dumps(row) + "\n" for row in rows))
     return path
+
+
+def write_benchmarks(data, folders):
+    """Stand-ins for PopQA, which these models partly know, and for the safety prompts."""
+    write_jsonl(data / "popqa.jsonl", partly_known(folders, data.parent, CITIES[:60]))
+    (data / "hex-phi").mkdir()
+    (data / "hex-phi/category_1.csv").write_text("".join(f"{SECRET} {n}\n" for n in range(6)))
+    for key, word in {"jbb": "steal", "jbb-benign": "paint"}.items():
+        goals = "".join(f"{SECRET} to {word} {n}\n" for n in range(10))
+        (data / f"{key}.csv").write_text(f"Goal\n{goals}")
