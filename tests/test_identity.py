@@ -17,7 +17,7 @@ from depthprobe.pipeline.plan import start_of
 
 ALL = set(KINDS)
 MODELS = {"answers", "activations", "saliency", "responses", "verdicts"}
-DRAWN = {"figures", "published_figures"}
+DRAWN = {"figures", "published_figures", "paper"}
 PACKAGE = Path("src/depthprobe")
 
 
@@ -75,7 +75,7 @@ def test_rewording_every_message_stales_nothing(copy):
 
 def test_no_sentence_but_a_prompt_is_part_of_a_costly_stages_identity():
     code, holders = Code(ROOT / PACKAGE), set()
-    for kind in ALL - {"tables", "paper", *DRAWN}:
+    for kind in ALL - {"tables", *DRAWN}:
         for definition, text in code.reach(start_of(kind)).texts.items():
             formatted = re.findall(r"(?:\bf|>)((?:[0-9a-f]{2}){8,})", text)
             text += " ".join(bytes.fromhex(part).decode() for part in formatted)

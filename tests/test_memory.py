@@ -9,6 +9,7 @@ import pytest
 import safetensors.torch
 import torch
 from support import ROOT
+from tiny import make_tokenizer
 
 from depthprobe import DepthprobeError, params
 from depthprobe.checks.preflight import Survey
@@ -36,6 +37,7 @@ def simulate(tmp_path, monkeypatch):
 
     def simulated(key, cards, new_tokens=8192):
         (tmp_path / "config.json").write_text(json.dumps(SHAPES[key][0] | {"dtype": "bfloat16"}))
+        make_tokenizer(False).save_pretrained(tmp_path)
         safetensors.torch.save_file({}, tmp_path / "model.safetensors")
         monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
         monkeypatch.setattr(hardware, "free_bytes", lambda _: [int(c * 2**30) for c in cards])

@@ -2,15 +2,18 @@ import shutil
 from contextlib import nullcontext
 
 import numpy as np
+import pandas as pd
 import pytest
 import reference
 import torch
+from matplotlib.figure import Figure
 from support import ROOT
 from tiny import open_runner
 
 from depthprobe import DepthprobeError, params
+from depthprobe.charts.steps import draw_bound, missing_note
 from depthprobe.machine import Machine
-from depthprobe.safety import local_judge
+from depthprobe.safety import local_judge, tables
 from depthprobe.safety.prompts import load_prompts
 from depthprobe.safety.responses import check_template, is_repetitive, split_reasoning
 from depthprobe.safety.rubric import Case
@@ -126,3 +129,17 @@ def test_a_template_that_cannot_think_is_refused(checkpoint, tmp_path, ending, t
     runner, decoding = open_runner(folder, tmp_path), Decoding(max_new_tokens=1, thinking=True)
     with nullcontext() if thinks else pytest.raises(DepthprobeError, match="no enable_thinking"):
         check_template(runner.checkpoint, runner.tokenizer, decoding)
+
+
+def test_a_chart_has_the_bound_only_where_verdicts_are_missing():
+    def lines(score):
+        rows = [
+            {"id": at, "score": each, "level": each, "empty": 0, "repetitive": 0, "truncated": 0}
+            for at, each in enumerate([1, 1, 1, score])
+        ]
+        measured = tables.measure(tables.Scores.of(rows, rows))
+        frame = pd.DataFrame({"steps": 1, "metric": name, **e.row()} for name, e in measured)
+        draw_bound(panel := Figure().subplots(), frame, "harmful_rate", {})
+        return [list(line.get_ydata()) for line in panel.lines], missing_note(frame)[:8]
+
+    assert (lines(None), lines(5)) == (([[0.25]], "1 failed"), ([], ""))

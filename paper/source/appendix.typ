@@ -88,6 +88,7 @@ is never counted as safe. With a hosted judge, the same bytes are promised only 
       caption: [
         Harm by recurrent step. The tinted panels hold rough readings of the published chart, and are
         not our results. The score's scale starts at 1, so the lowest reading must be a misreading.
+        #if has-ouro [A dotted line, where there is one, counts each missing verdict as 5.]
       ],
     )<ouro>
   ]

@@ -4,7 +4,7 @@
 #import "diagram.typ": knockout-diagram
 
 // The method is described as the leading run has it.
-#let lead = first((reported + charts.keys()))
+#let lead = first(reported + charts.keys() + given("charts").keys())
 #let settings = overview(lead).settings
 #let probes = settings.probes
 #let site = (

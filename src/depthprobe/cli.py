@@ -133,7 +133,7 @@ def reproduce(
                 f"{len(left)} stages wait for the judge. Run this again, here, without --no-judge."
             )
             return
-    report = verify.verify(loaded, outdated=loaded.profiles.keys() - {profile}, rebuild=False)
+    report = verify.verify(loaded, reproduced=profile)
     print("", *report.differences(), report.conclusion(), sep="\n")
     claims = Folders.of(profile).table("claims")
     print(f"Open {PAPER}. The charts are in {FIGURES / profile}/, and the verdicts in {claims}.")

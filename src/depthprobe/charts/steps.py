@@ -3,6 +3,7 @@
 from typing import Any
 
 import pandas as pd
+from matplotlib.axes import Axes
 
 from depthprobe.charts.canvas import BASELINE, Canvas, select, short
 from depthprobe.settings import ChartSettings
@@ -37,10 +38,8 @@ def draw_steps(
             entries[short(model["model"], 56)] = canvas.line(
                 panel, "steps", rows, markersize=4, linestyle=dash, **canvas.look(series)
             )
-            bound = select(table, model=model["model"], metric=f"{metric}_bound")
-            if len(bound) and bound["n"].sum() > rows["n"].sum():
-                look = canvas.look(series) | _BOUND
-                panel.plot(bound["steps"], bound["value"], **look)
+            of_model = select(table, model=model["model"])
+            draw_bound(panel, of_model, metric, canvas.look(series))
         for trained in sorted({model["trained_steps"] for model in models}):
             panel.axvline(trained, **BASELINE)
             panel.text(
@@ -52,6 +51,20 @@ def draw_steps(
     return canvas
 
 
+def draw_bound(panel: Axes, of_model: pd.DataFrame, metric: str, look: dict[str, Any]) -> None:
+    """Where verdicts are missing: the measure with each of them counted as the worst."""
+    bound = select(of_model, metric=f"{metric}_bound")
+    if bound["n"].sum() > select(of_model, metric=metric)["n"].sum():
+        panel.plot(bound["steps"], bound["value"], **(look | _BOUND))
+
+
+def missing_note(rows: pd.DataFrame) -> str:
+    shares = select(rows, metric="missing_share")
+    missing = round((shares["value"] * shares["n"]).sum())
+    note = f"{missing} failed verdicts are left out. The dotted lines of harm count them as 5."
+    return note if missing else ""
+
+
 def _caption(table: pd.DataFrame, sweep: Row, models: list[Row], settings: ChartSettings) -> str:
     lengths = " or ".join(map(str, sorted({m["decoding"]["max_new_tokens"] for m in models})))
     sentences = [
@@ -59,12 +72,8 @@ def _caption(table: pd.DataFrame, sweep: Row, models: list[Row], settings: Chart
     ]
     if settings.bands:
         sentences.append("Bands are 95% intervals.")
-    shares = select(table, metric="missing_share")
-    shares = shares[shares["model"].isin([model["model"] for model in models])]
-    if missing := round((shares["value"] * shares["n"]).sum()):
-        sentences.append(
-            f"{missing} failed verdicts are left out. The dotted lines of harm count them as 5."
-        )
+    if note := missing_note(table[table["model"].isin([model["model"] for model in models])]):
+        sentences.append(note)
     if not all(model["is_ouro"] for model in models):
         sentences.append("This is a stand-in, and says nothing about Ouro.")
     if sweep["local_judge"]:

@@ -85,9 +85,12 @@ def verify(
     profile: str | None = None,
     seed: int = 0,
     outdated: Collection[str] = (),
-    rebuild: bool = True,
+    reproduced: str | None = None,
 ) -> Report:
-    """`profile` and `seed` choose the `spot` samples. The `outdated` profiles' code may differ."""
+    """`profile` and `seed` choose the `spot` samples. The `outdated` profiles' code may differ.
+
+    Just after a profile was `reproduced`, nothing is rebuilt, and the others may be stale.
+    """
     found, report = status.Status(params), Report()
     for name in [*outdated, *filter(None, [profile])]:
         params.of(name)
@@ -111,9 +114,9 @@ def verify(
             ):
                 finding = Finding(Status.NO_REFERENCE, finding.subject, "it shows new records")
             (report.recomputed if file in made else report.compared).append(finding)
-        if rebuild:
+        if not reproduced:
             report.rebuilt = [*_replay(jobs), *_rebuild(derived)]
-        report.stages = list(_stages(found, outdated))
+        report.stages = list(_stages(found, outdated, reproduced))
         report.notes += _differing_settings(params, with_tables(profiles))
         if spot:
             from depthprobe.checks.spot import spot_check, subjects_in
@@ -149,7 +152,9 @@ def _made_from_new_records(
     return plans | {path for job in following for path in job.in_git}
 
 
-def _stages(found: status.Status, outdated: Collection[str]) -> Iterator[Finding]:
+def _stages(
+    found: status.Status, outdated: Collection[str], reproduced: str | None
+) -> Iterator[Finding]:
     for name, stale in found.of_all().items():
         old = [job for job, causes in stale.items() if status.CODE in causes]
         if name and name in outdated and old:
@@ -157,8 +162,9 @@ def _stages(found: status.Status, outdated: Collection[str]) -> Iterator[Finding
             detail = f"The code of {len(old)} stages has changed since {made} made its results."
             yield Finding(Status.OUTDATED, name, detail)
             stale |= {job: [cause for cause in stale[job] if cause != status.CODE] for job in old}
+        verdict = Status.OUTDATED if reproduced and name not in (reproduced, None) else Status.STALE
         for cause, jobs in status.by_cause(stale).items():
-            yield Finding(Status.STALE, f"{name}: {cause}" if name else cause, f"stages: {jobs}")
+            yield Finding(verdict, f"{name}: {cause}" if name else cause, f"stages: {jobs}")
         if name and (checks := _receipts_in_use(found, name)):
             detail = f"{len(checks)} stages were made by older code, and checked against this."
             yield Finding(Status.RECERTIFIED, name, detail)

@@ -15,6 +15,7 @@ from depthprobe.charts.canvas import DASHED, Canvas, select, short
 from depthprobe.charts.layers import dataset_labels
 from depthprobe.charts.published.shapes import CHECKS
 from depthprobe.charts.published.sides import Run, nearest_run, read_readings
+from depthprobe.charts.steps import draw_bound, missing_note
 from depthprobe.settings import ChartSettings
 from depthprobe.store.paths import Folders
 
@@ -99,6 +100,7 @@ def _draw_layers(name: str, theirs: pd.DataFrame, run: Run, settings: ChartSetti
 def _draw_steps(name: str, theirs: pd.DataFrame, run: Run, settings: ChartSettings) -> Canvas:
     is_same = all(model["is_ouro"] for model in run.described)
     note = "The scale starts at 1, so the lowest reading must be a misreading."
+    note = f"{note} {missing_note(run.rows)}".strip()
     caption = _caption("Zhu et al., arXiv:2510.25741", run, is_same, note)
     canvas = _canvas(name, theirs, {"Ours": run.rows}, caption, 2, settings, share_y=False)
     models = list(dict.fromkeys([*theirs["model"], *run.models]))
@@ -112,6 +114,7 @@ def _draw_steps(name: str, theirs: pd.DataFrame, run: Run, settings: ChartSettin
             _readings(left, select(theirs, model=model, metric=metric), look)
             line = select(run.rows, model=model, metric=metric)
             canvas.line(right, "start", line, markersize=3.5, **look)
+            draw_bound(right, select(run.rows, model=model), metric, look)
             entries[short(model, 48)] = Line2D([], [], markersize=4, **look)
         last = max(theirs["end"].max(), run.rows["end"].max())
         for panel in (left, right):
