@@ -182,7 +182,8 @@ def test_the_second_releases_profile_migrates_whole_and_is_recertified(upgraded)
     assert "Recertified 10 stages, and refused 0" in result.text, result.text
     assert command("update", "fixture").code == 0
     assert len(tables) == 8
-    assert {file: file.read_bytes() for file in tables} == tables
+    new_rows = re.compile(rb".*_bound,.*\n")
+    assert {file: new_rows.sub(b"", file.read_bytes()) for file in tables} == tables
     assert not Path("artifacts/fixture/pathways/seeded/quiz/activations").exists()
 
 

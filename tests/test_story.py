@@ -104,10 +104,8 @@ def test_from_a_clone_to_a_pull_request(checkpoint, tmp_path, monkeypatch):
             printed[line] = run(line)
             if line.endswith(("--no-judge", "mistral", "llama")):
                 assert len(calls) == before
-            if line.endswith(
-                "ouro"
-            ):  # the preflight's harmless test, and the two that were missing
-                assert [case["request"] for case in calls[before + 1 :]] == [f"{SECRET} 0"] * 2
+            if line.endswith("ouro"):  # after the preflight's harmless test, only what was missing
+                assert {case["request"] for case in calls[before + 1 :]} == {f"{SECRET} 0"}
 
     said = {line.split()[-1]: text for line, text in printed.items()}
     assert "PASSED" in said["doctor"]

@@ -21,7 +21,7 @@ def accept(params: Params, folder: Path) -> tuple[list[str], dict[str, str]]:
     if source.resolve() == Path.cwd().resolve():
         raise DepthprobeError(f"{folder} is this checkout. Name the container's folder.")
     made = provenance.made_here(source)
-    if made:  # the container has done this, unless its image was of an earlier release
+    if (source / "build/image-digest").exists():  # an earlier release's container did not do this
         is_own = not Path.cwd().resolve().is_relative_to(folder.resolve())
         hide_from_git(folder if is_own else source, ["*"])
     taken = {
