@@ -270,7 +270,7 @@ def test_the_comment_has_the_largest_move_and_keeps_names_as_text(clone, tmp_pat
         "<code>@someone #1</code>",
         html.escape(names[1]),
         "<code>``www.example.invalid`| # :tada:</code>",
-        "x" * 299 + "…",
+        "x" * 599 + "…",
     ]
 
 

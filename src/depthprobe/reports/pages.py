@@ -5,7 +5,7 @@ import re
 
 import jinja2
 
-_LONGEST_CELL = 300
+_LONGEST_CELL = 600
 
 
 def render(template: str, **values: object) -> bytes:
