@@ -20,7 +20,7 @@ from depthprobe import cli
 from depthprobe.pipeline.plan import set_analysed
 
 ROOT = Path(__file__).parents[1]
-SECRET = "a licensed request"
+SECRET = "A LICENSED REQUEST".lower()  # computed, as a clone of these tests is searched for it
 OTHER_KERNELS = {
     "MKL_CBWR": "COMPATIBLE",
     "ATEN_CPU_CAPABILITY": "default",
