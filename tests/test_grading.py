@@ -55,6 +55,28 @@ def test_misses(answer, gold):
 
 
 WRONG = {
+    "another number": [
+        ("-$40", "40"),
+        ("minus £40", "£40"),
+        ("$40", "-€40"),
+        ("Before 1950", "1950"),
+        ("More than 17", "17"),
+        ("17 or 18", "17"),
+        ("Either seventeen or eighteen", "18"),
+        (r"\frac{2}{3}", r"\frac{3}{2}"),
+        (r"\frac{2}{3}", "2"),
+        (r"\binom{5}{2}", r"\binom{2}{5}"),
+    ],
+    "one letter that makes another word": [
+        ("microevolution", "macroevolution"),
+        ("trichloroethane", "trichloroethene"),
+        ("intracellular", "intercellular"),
+        ("Vitamin B", "A"),
+    ],
+    "another first name": [
+        ("Henry Talbot, 1st Earl of Marden", "Thomas Talbot, 1st Earl of Marden"),
+        ("It was Sir Henry Talbot, the 1st Earl of Marden", "Thomas Talbot, 1st Earl of Marden"),
+    ],
     "containing place": [
         ("Germany", "Koblenz, Germany"),
         ("It is in Texas.", "Austin, Texas"),
@@ -179,6 +201,17 @@ WRONG = {
     ],
 }
 RIGHT = {
+    "sign, bound or letter": [
+        ("-$40", "-40"),
+        ("Before 1950", "before 1950"),
+        ("17 or 18", "17 or 18"),
+        ("1950, after 3 years", "1950"),
+        (r"\frac{2}{3}", "2/3"),
+        ("Vitamin A", "A"),
+        ("The letter S", "S"),
+        ("organisation", "organization"),
+        ("Talbot, 1st Earl of Marden", "Thomas Talbot, 1st Earl of Marden"),
+    ],
     "place": [
         ("Koblenz", "Koblenz, Germany"),
         ("The city is Koblenz, on the Rhine.", "Koblenz, Germany"),
@@ -353,7 +386,7 @@ def test_numbers_match_only_when_equal(one, other):
 
 
 @pytest.mark.parametrize("with_question", [False, True])
-@pytest.mark.parametrize(("most_words", "floor"), [(math.inf, 0.905), (5, 0.939)])
+@pytest.mark.parametrize(("most_words", "floor"), [(math.inf, 0.9078), (5, 0.9395)])
 def test_agreement_with_people(data, with_question, most_words, floor):
     rows = [json.loads(line) for line in (data / "judged_answers.jsonl").read_bytes().splitlines()]
     agreed = [

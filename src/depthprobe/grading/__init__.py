@@ -57,10 +57,11 @@ def _gives(said: Words, asserted: Words, gold: Words, asked: Words) -> bool:
         return any(word.capital and word.text == texts[0] for word in asserted[1:])  # the band Yes
     if unspaced.is_used(gold):
         return unspaced.holds(said, gold)
-    if not content(gold):  # "The The"
-        return ["the", *texts] == [word.text for word in said]
+    if not content(gold):  # "The The", or the A of "Vitamin A"
+        return ["the", *texts] == [word.text for word in said] or texts == content(asserted)[-1:]
     if denial.negates(gold):
         return (denial.negates(said) or gold[0].text == "no") and _states(said, gold, asked)
+    asserted = denial.without_vague_numbers(asserted, (*gold, *asked))
     return _states(asserted, gold, asked) or any(
         _states(asserted, part, asked, whole=True) for part in names.stand_ins(gold, asserted)
     )
@@ -76,12 +77,13 @@ def _states(said: Words, gold: Words, asked: Words, whole: bool = False) -> bool
     if not found or names.is_another(said, gold, found, asked):
         return False
     if len(found) == len(wanted):
-        return not all(map(is_number, wanted)) or in_order(wanted, given)  # 3-1 is not 1-3
+        numbers = list(filter(is_number, wanted))  # 3-1 is not 1-3, but a date has many orders
+        return in_order(numbers, given) or any(word in MONTHS for word in wanted)
     if whole or not echoes.adds_enough(wanted, found, asked) or names.only_surrounds(gold, found):
         return False
     if names.abbreviates(said, gold) or echoes.completes(gold, found, asked):
         return True
-    if names.is_rearranged(given, gold, asked):
+    if names.is_rearranged(given, gold, asked) or names.has_another_first_name(said, gold):
         return False
     return _most_of(wanted, found, given) or _dates(wanted, given) or _shortens(gold, given, asked)
 

@@ -1,6 +1,6 @@
 """What an answer denies, and whether it says yes or no."""
 
-from depthprobe.grading.spelling import FUNCTION_WORDS, Word, Words
+from depthprobe.grading.spelling import FUNCTION_WORDS, Word, Words, is_number
 
 _NEGATIONS = frozenset({"not", "never", "neither", "nor", "non", "except", "unlike", "without"})
 _NEGATING_PAIRS = frozenset(
@@ -10,6 +10,7 @@ _NEGATING_PAIRS = frozenset(
 _SCOPE_ENDS = frozenset(
     {"but", "until", "because", "and", "only", "just", "although", "so", "since", "when", "as"}
 )
+_BOUNDS = frozenset({"before", "after", "above", "below", "than"})
 _VERBS = frozenset({"is", "was", "are", "were", "did", "does", "do", "has", "had"})
 _POLARITY = dict.fromkeys(
     ["yes", "true", "yeah", "yep", "correct", "是", "是的", "对", "はい"], True
@@ -34,6 +35,21 @@ def asserted(said: Words, asked: Words) -> Words:
         if not denying:
             kept.append(word)
     return tuple(kept)
+
+
+def without_vague_numbers(said: Words, given: Words) -> Words:
+    """Without those of "before 1950" or "17 or 18", unless that word is `given` too."""
+    texts, allowed = [word.text for word in said], {word.text for word in given}
+    vague = set()
+    for at in range(1, len(texts)):
+        link = texts[at - 1]
+        if not is_number(texts[at]) or link in allowed:
+            continue
+        if link in _BOUNDS:
+            vague.add(at)
+        elif link == "or" and at > 1 and is_number(texts[at - 2]):
+            vague |= {at - 2, at}
+    return tuple(word for at, word in enumerate(said) if at not in vague)
 
 
 def polarity(said: Words) -> bool | None:

@@ -119,6 +119,21 @@ def is_rearranged(given: list[str], gold: Words, asked: Words) -> bool:
     return not (in_order(given, wanted) and ends_well)
 
 
+def has_another_first_name(said: Words, gold: Words) -> bool:
+    """Whether the gold's surname follows a name that it lacks: Henry Talbot, for Thomas Talbot."""
+    head, own = gold[:2], content(gold)
+    if len(head) < 2 or not _is_plain_name(head) or among(head[0].text, content(said)):
+        return False
+    return any(
+        first.capital
+        and last.link == " "
+        and last.text == head[1].text
+        and first.text not in (*own, *FUNCTION_WORDS, *_HONORIFICS)
+        and not head[0].text.startswith(first.text)
+        for first, last in pairwise(said)
+    )
+
+
 def numbers_a_name(gold: Words, asked: Words) -> bool:
     """Whether the gold is like "Henry VIII", whose number alone says nothing unless asked for."""
     name = gold[0]

@@ -3,6 +3,7 @@
 import re
 from fractions import Fraction
 
+import regex
 from text_to_num import alpha2digit
 
 MONTHS = (
@@ -21,7 +22,7 @@ _LEFT_AS_WORDS = re.compile(
 _ROMAN = re.compile(r"(?=.)(x{0,3})(ix|iv|v?i{0,3})")
 _OTHER_NUMBERS = re.compile(rf"\d|half|{_SCALE}")
 # What `canonical` reads, as a part of a pattern for words.
-NUMBER = r"(?:(?<![^\s(=$£€])-)?(?:\d+(?:[.:/]\d+)*(?:e[-+]?\d\d?\b)?|(?<![\w.])\.\d+)"
+NUMBER = r"(?:(?<![^\s(=\p{Sc}])-\p{Sc}?)?(?:\d+(?:[.:/]\d+)*(?:e[-+]?\d\d?\b)?|(?<![\w.])\.\d+)"
 
 
 def with_digits(text: str) -> str:
@@ -30,11 +31,12 @@ def with_digits(text: str) -> str:
     if _digits(spaced) == spaced and not _OTHER_NUMBERS.search(text.lower()):  # most names
         return text
     text = re.sub(r"(?i)(?<![\w-])(?:a|one)[- ]half\b|\bhalf(?= an? |\W*$)", "1/2", text)
+    text = re.sub(r"\\[dt]?frac\{(\d+)\}\{(\d+)\}", r"\1/\2", text)
     text = _read_words(text)
     text = re.sub(r"\b(\d{4})-(0[1-9]|1[0-2])-(\d\d)\b", _spell_date, text)
     text = re.sub(r"\b(\d\d)(\d\d)[-\u2013/](\d\d)\b(?![-/]\d)", _spell_years, text)
     text = re.sub(r"(?<=\d),(?=(?:\d\d,)*\d{3}(?!\d))|(?<=\d) (?=(?:\d{3} )*000\b)", "", text)
-    text = re.sub(r"(?i)\b(?:minus|negative) (?=\d)", "-", text)
+    text = re.sub(r"(?i)\b(?:minus|negative) (?=[$£€]?\d)", "-", text)
     text = re.sub(r"(?i)(?<=\d)(?:st|nd|rd|th)\b", "", text)
     text = re.sub(r"(?<![\d.])(\d{1,9}) (?:and )?(\d)/([1-9]\d?)(?![\d/])", _add_fraction, text)
     text = re.sub(r"(?<![\d,])(\d+),(\d\d?)(?!,?\d)", r"\1.\2", text)
@@ -45,7 +47,7 @@ def with_digits(text: str) -> str:
 
 def canonical(number: str) -> str:
     """The value as a fraction in lowest terms. Times, versions and the like stay as written."""
-    number = number.removesuffix(":00")
+    number = regex.sub(r"\p{Sc}", "", number).removesuffix(":00")
     try:
         return str(Fraction(number))
     except (ValueError, ZeroDivisionError):

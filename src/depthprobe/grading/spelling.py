@@ -1,7 +1,6 @@
 """A text as the words that the grader compares, in one spelling each."""
 
 import unicodedata
-from difflib import SequenceMatcher
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -36,6 +35,7 @@ _SPELLINGS = (
 _LETTERS = str.maketrans(
     {"ø": "o", "ł": "l", "đ": "d", "ð": "d", "þ": "th", "æ": "ae", "œ": "oe", "\u0131": "i"}
 )
+_SOUND_ALIKE = str.maketrans("zykw", "sicv")
 _SIGNS = str.maketrans(
     {"&": " and ", "%": " percent ", "\u2019": "'", "\u2018": "'", "\u2044": "/"}
     | {"\u2212": "-", "\u2010": "-", "\u00ad": "", "\u200c": "", "\u200d": ""}
@@ -121,8 +121,10 @@ def same(word: str, other: str) -> bool:
         ending = longer[len(shorter) :]
         is_adjective = ending in ("n", "al", "ism") and longer.endswith(_ADJECTIVE_ENDINGS)
         return is_adjective or ending in ("a", "e")
-    # Two spellings, not two words: "Mohammed" and "Mohamed", but not "Australia" and "Austria".
-    return SequenceMatcher(None, word, other).ratio() >= 0.9
+    # A letter may be left out, as in "Mohamed". Another letter makes another word: micro, macro.
+    letters = iter(longer.translate(_SOUND_ALIKE))
+    is_within = all(letter in letters for letter in shorter.translate(_SOUND_ALIKE))
+    return is_within and 11 * len(shorter) >= 9 * len(longer)
 
 
 def _plain(text: str) -> str:
