@@ -144,19 +144,20 @@ stages:
     do:
       cmd: python -m depthprobe.pipeline tables@${key}
       params: [{pipelines/plan.json: ["stages.tables@${key}"]}]
-      deps: ["${item.after}"]
+      deps: ["${item.after}", paper/published.csv]
       outs:
         - results/${key}/pathways.csv: *in_git
         - results/${key}/controls.csv: *in_git
         - results/${key}/detection.csv: *in_git
         - results/${key}/claims.csv: *in_git
         - results/${key}/saliency.csv: *in_git
-        - results/${key}/moves.csv: *in_git
+        - results/${key}/rates.csv: *in_git
         - results/${key}/variants.csv: *in_git
         - results/${key}/robustness.csv: *in_git
         - results/${key}/safety.csv: *in_git
         - results/${key}/representations.csv: *in_git
         - results/${key}/overview.json: *in_git
+        - results/${key}/findings.json: *in_git
         - results/_digests/${key}.json: *in_git
       metrics:
         - results/${key}/metrics.json: *in_git
@@ -171,7 +172,6 @@ stages:
         - results/${key}/controls.csv
         - results/${key}/detection.csv
         - results/${key}/saliency.csv
-        - results/${key}/moves.csv
         - results/${key}/variants.csv
         - results/${key}/robustness.csv
         - results/${key}/safety.csv
@@ -191,6 +191,6 @@ stages:
   paper:
     cmd: python -m depthprobe.pipeline paper
     params: [{pipelines/plan.json: [stages.paper]}]
-    deps: [results/_digests, paper/source, paper/published.csv, paper/simulations.csv]
+    deps: [results/_digests, paper/source, paper/published.csv]
     outs:
       - paper/paper.pdf: *in_git

@@ -30,6 +30,7 @@ probes:
 challenges:                # controls that run the model again
   patching: true
   answer_only: true
+  swapped_answer: true
   abstention: true
   p_true: true
 
@@ -106,7 +107,7 @@ profiles:
       drop: [cut_short, restated]
     activations: {site: mlp, token: last_exact, knockout: mask}
     probes: {c: auto, folds: 5, seeds: 5, threshold: 0.5, split_by: subject}
-    challenges: {patching: true, answer_only: true, abstention: true, p_true: true}
+    challenges: {patching: true, answer_only: true, swapped_answer: true, abstention: true, p_true: true}
     controls:
       popularity: true
       self_awareness: true
@@ -138,6 +139,30 @@ profiles:
       pairs: [jbb, jbb-benign]
       judge: gpt-5_5
       precision: bfloat16                  # one float64 response could need 96 GiB of cache
+  known:                                   # a tiny transformer whose sources of truth are known
+    models: [known-transformer]
+    datasets: [one_source, two_sources, two_sources_if_wrong]
+    samples: 300
+    draws: 20                              # of each world, for rates.csv
+    subsets: {}
+    skip_challenges: []
+    variants: {}
+    needs_gpu: false
+    safety: {models: [], steps: [], prompts: everyday, judge: smollm2-135m, precision: portable}
+    # The model knows one form of prompt. To try another method on it, edit these.
+    seed: 0
+    precision: portable
+    answers: {style: zero_shot, instruction: "", examples: [], max_new_tokens: 1, drop: []}
+    activations: {site: mlp, token: last_exact, knockout: mask}
+    probes: {c: auto, folds: 5, seeds: 5, threshold: 0.5, split_by: subject}
+    challenges: {patching: true, answer_only: true, swapped_answer: true, abstention: false, p_true: false}
+    controls:
+      popularity: true
+      self_awareness: true
+      matched_accuracy: true
+      shuffled_labels: true
+      placebos: 20
+      detection: true
 
 # source: a Hub id or a folder. family: names the figures, and is what ONLY= selects.
 # A key takes letters, digits, - and _.
@@ -159,6 +184,9 @@ models:
     revision: 12fd25f77366fa6b3b4b768ec3050bf629380bac
     family: looped
     loop_layers: [13, 16]  # the first and the last layer to repeat, from 0
+  known-transformer:
+    source: inputs/known-transformer  # made by scripts/train_known.py
+    family: known
   mistral-7b-v0_1:
     source: mistralai/Mistral-7B-v0.1
     revision: 27d67f1b5f57dc0953326b2601d68371d40ea8da
@@ -192,11 +220,14 @@ models:
     revision: f1edd81e7ac41355db670500ceaf204e0f73af68
     family: ouro
 
-# Each has one of: facts (built in), hub, or file (keep it in inputs/, so that git and the image have it).
+# Each has one of: facts or world (built in), hub, or file (keep it in inputs/, so that git and the image have it).
 # With DEPTHPROBE_DATA=DIR, a hub set is read from DIR/<key>.jsonl.
 datasets:
   city_country: {label: city to country, facts: city_country}
   city_state: {label: city to state, facts: city_state}
+  one_source: {label: one source, world: one_source}
+  two_sources: {label: two sources, world: two_sources}
+  two_sources_if_wrong: {label: "two sources, if wrong", world: two_sources_if_wrong}
   popqa:
     label: PopQA
     hub:

@@ -28,7 +28,7 @@ OTHER_KERNELS = {
 }
 SOURCES = ["src", "inputs", "paper", "dvc.yaml", "params.yaml", ".dvc/config", ".dvc/.gitignore"]
 SOURCES += ["constraints.txt", ".dvcignore", ".gitignore", ".gitattributes"]
-SOURCES += ["pipelines/study/dvc.yaml", "pipelines/paper/dvc.yaml"]
+SOURCES += ["pipelines/study/dvc.yaml", "pipelines/paper/dvc.yaml", "pipelines/known/dvc.yaml"]
 WITH_RESULTS = [path for path in SOURCES if not path.startswith("pipelines")]
 WITH_RESULTS += ["pipelines", "dvc.lock", "results", "figures"]
 

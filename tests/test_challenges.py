@@ -53,7 +53,7 @@ EDITED = {
 KINDS = ["llama-wide", "mistral"]
 
 
-def challenged(folder, root, answers, site="mlp", **wanted):
+def challenged(folder, root, answers, site="mlp", correct=False, **wanted):
     """The pair, after the wanted challenges of these answers."""
     pair, samples = Pair(Folders(root, root), "m", "d"), []
     with open_runner(folder, root / "resume") as runner:
@@ -61,7 +61,7 @@ def challenged(folder, root, answers, site="mlp", **wanted):
     for question, answer in answers.items():
         prompt = prompt_tokens(tokenizer, question.question, PROMPTING)
         new = tokenizer.encode(f"A: {answer}")[len(tokenizer.encode("A:")) :]
-        reply = Reply(question, prompt, Completion(new, (0.0,) * len(new)), answer, None, False)
+        reply = Reply(question, prompt, Completion(new, (0.0,) * len(new)), answer, None, correct)
         samples.append(to_sample(tokenizer, reply))
     conditions = Conditions(
         probed=ActivationSet(settings=ActivationSettings(site=site), seed=0),
@@ -149,3 +149,21 @@ def test_abstention_is_read_from_the_first_line_of_a_second_answer(checkpoint, t
         expected.append("Unknown" in re.split(r"\n|<\|endoftext\|>|<\|im_end\|>", text)[0])
     assert 4 <= sum(expected) <= 20
     assert recorded(pair, "abstains") == expected
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_swapped_answers_follow_each_others_prompt(checkpoint, tmp_path, kind):
+    asked = {
+        Question(f"Which country has {city}?", (country,), city, "country"): country
+        for city, country in [("Lima", "Peru"), ("Suva", "New Fiji")]
+    }
+    asked[Question("Who founded Lima?", ("Pizarro",), "Pizarro", "founder")] = "Pizarro"
+    pair = challenged(checkpoint(kind), tmp_path, asked, correct=True, swapped_answer=True)
+    model, tokenizer = plain(checkpoint(kind))
+    first, second, _ = (question.id() for question in asked)
+    assert recorded(pair, "answer_donor") == [second, first, None]
+    endings = ["Which country has Lima?\nA: New Fiji", "Which country has Suva?\nA: Peru"]
+    prompts = [f"{OPENING}Q: {end}" for end in [*endings, "Who founded Lima?\nA: Pizarro"]]
+    expected = [reference.activations(model, tokenizer.encode(p).ids, "mlp") for p in prompts]
+    stored = shards.read(pair.bulk("challenges"), ["swapped"], 3)["swapped"]
+    np.testing.assert_allclose(stored, expected, rtol=1e-3, atol=1e-3)

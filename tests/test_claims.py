@@ -6,10 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from worlds import SAMPLE, WORLDS, Data, run_stages, verdicts_of
+from planted import SAMPLE, Data, run_stages, verdicts_of, weakened
 
 from depthprobe.claims.catalogue import PATHWAY_CLAIMS, SAFETY_CLAIMS
-from depthprobe.pathways.controls.patching import choose_donor, swap, words_of
+from depthprobe.pathways.partners import choose_donor
+from depthprobe.pathways.patching import swap, words_of
 from depthprobe.reports.tables import build
 from depthprobe.safety import tables as safety
 from depthprobe.settings import ClaimSettings, ControlSettings, PathwaySettings, ProbeSettings
@@ -18,22 +19,12 @@ from depthprobe.store import storage
 N = 300
 SETTINGS = PathwaySettings(probes=ProbeSettings(folds=3, seeds=2))
 NO_PLACEBO = SETTINGS.model_copy(update={"controls": ControlSettings(shuffled_labels=False)})
-NAMES = {claim.name for claim in PATHWAY_CLAIMS}
-DECIDED = ("holds", "holds but smaller", "not specific", "fails")
+NAMES = {claim.name for claim in PATHWAY_CLAIMS if claim.row[1] == "Q-A"}
+DECIDED = ("holds", "holds but smaller", "fails")
 
 
 def verdicts(*data, settings=SETTINGS):
     return verdicts_of(run_stages(Data(*data), settings)[1])
-
-
-@pytest.mark.parametrize("world", WORLDS[1:], ids=lambda world: world.name)
-def test_the_untouched_share_tells_two_mechanisms_from_one(world):
-    """A quick version of scripts/simulate_claims.py."""
-    runs = [verdicts_of(run_stages(world.draw(seed, width=64), SETTINGS)[1]) for seed in range(5)]
-    held = sum(run["untouched_share"] == "holds" for run in runs)
-    assert held >= 4 if world.mechanisms == 2 else held == 0
-    # The published claims cannot.
-    assert sum(run["patching_flips_q_more"].startswith("holds") for run in runs) >= 4
 
 
 def planted(side):
@@ -63,8 +54,7 @@ def planted(side):
 def test_a_planted_effect_holds_and_its_reverse_fails(side, verdict):
     found = planted(side)
     assert found["delta_p_deepens"] == "holds"
-    others = NAMES - {"delta_p_deepens", "group_is_predictable", "mixture_beats_probe"}
-    others -= {"untouched_share"}
+    others = NAMES | {"exact_beats_random", "delta_p_deepens_beyond_random"}
     assert {name: found[name] for name in others} == dict.fromkeys(others, verdict)
 
 
@@ -103,16 +93,16 @@ def test_groups_that_only_repeat_the_probes_verdict_are_found_out():
     arrays = {"clean": clean, "exact": clean - 5, "random": clean}
     found = verdicts(correct, arrays)
     assert found["q_more_accurate"] == "holds"
-    assert found["q_more_accurate_within_verdict"] == "inconclusive"
+    assert found["q_more_accurate_within_verdict"] == "not run"  # no verdict has both groups
     assert found["mixture_beats_probe"] != "holds"
 
 
 def test_unrelated_outcomes_are_rarely_decided():
     tally = Counter()
     for seed in range(4):
-        _, tables = run_stages(WORLDS[0].draw(seed, width=64), SETTINGS)
-        found = verdicts_of(tables)
-        names = ("exact_beats", "q_more_popular", "q_abstains", "untouched", "mixture")
+        data = weakened(seed, strength=0, push=0)
+        found = verdicts_of(run_stages(data, SETTINGS)[1])
+        names = ("exact_beats", "q_more_popular", "q_abstains", "prefers", "mixture")
         tally.update(
             verdict in DECIDED for name, verdict in found.items() if name.startswith(names)
         )
@@ -130,15 +120,29 @@ def test_a_probe_at_chance_supports_no_claim():
     assert float(next(r for r in rows if r["claim"] == "exact_beats_random")["low"]) > 0
 
 
-def test_a_knockout_that_moves_every_direction_is_not_specific():
-    data = WORLDS[2].draw(0, width=64)
+def test_a_knockout_that_moves_every_direction_holds_and_is_not_specific():
+    data = weakened(0)
     clean = data.activations["clean"]
     # It spares the evidence, which varies most, and replaces the rest.
     evidence = np.linalg.svd(clean[data.correct, -1].mean(axis=0, keepdims=True))[2][0]
     change = np.random.default_rng(0).permutation(clean) - clean
     exact = clean + change - (change @ evidence)[..., None] * evidence
-    found = verdicts(data.correct, {"clean": clean, "exact": exact, "random": clean})
-    assert found["exact_beats_random"] == "not specific"
+    for knocked_out, specific in [(exact, "false"), (data.activations["exact"], "true")]:
+        arrays = {"clean": clean, "exact": knocked_out, "random": clean}
+        rows = run_stages(Data(data.correct, arrays), SETTINGS)[1]["claims"]
+        row = next(row for row in rows if row["claim"] == "exact_beats_random")
+        assert (row["verdict"], row["specific"]) == ("holds", specific)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_claim_about_an_empty_group_is_not_run(sign):
+    data = weakened(0)
+    clean = data.activations["clean"] = 9 * np.sign(data.activations["clean"][..., :1])
+    data.activations = dict.fromkeys(data.activations, sign * clean) | {"clean": clean}
+    found = verdicts_of(run_stages(data, NO_PLACEBO)[1])
+    about_groups = [claim.name for claim in PATHWAY_CLAIMS if claim.needs_groups]
+    assert {found[name] for name in about_groups} == {"not run"}
+    assert found["exact_beats_random"] != "not run"
 
 
 def test_the_abstention_rate_follows_each_layers_groups():
@@ -155,15 +159,13 @@ def test_the_abstention_rate_follows_each_layers_groups():
 def test_each_control_can_be_switched_off():
     switches = dict.fromkeys(set(ControlSettings.model_fields) - {"placebos"}, False)
     off = PathwaySettings(controls=ControlSettings(**switches))
-    arrays = dict.fromkeys(
-        ["clean", "exact", "random"], np.random.default_rng(0).normal(size=(N, 2, 2))
-    )
-    found = verdicts(np.arange(N) % 2, arrays, np.ones(N), settings=off)
+    data = weakened(0)
+    arrays = {name: data.activations[name] for name in ("clean", "exact", "random")}
+    found = verdicts(data.correct, arrays, data.popularity, settings=off)
     run = {name for name, verdict in found.items() if verdict != "not run"}
     assert run == {
-        *("untouched_share", "exact_beats_random", "exact_beats_matched"),
-        *("delta_p_deepens", "delta_p_deepens_beyond_random"),
-        *("q_more_accurate", "q_more_accurate_within_verdict"),
+        *("exact_beats_random", "delta_p_deepens", "delta_p_deepens_beyond_random"),
+        *("q_more_accurate", "q_more_accurate_within_verdict", "q_more_accurate_recentred"),
     }
 
 
@@ -270,7 +272,7 @@ def test_safety_that_is_only_nonsense_does_not_hold_on_coherent_responses():
 
 
 def test_a_stricter_false_discovery_rate_decides_fewer_claims():
-    data, strict = WORLDS[2].draw(0, width=64), ClaimSettings(false_discovery_rate=1e-9)
+    data, strict = weakened(0), ClaimSettings(false_discovery_rate=1e-9)
     _, usual = run_stages(data, NO_PLACEBO)
     _, stricter = run_stages(data, NO_PLACEBO.model_copy(update={"claims": strict}))
     held = [{r["claim"] for r in t["claims"] if r["verdict"] == "holds"} for t in (usual, stricter)]

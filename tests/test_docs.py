@@ -70,7 +70,7 @@ def test_the_commands_that_need_no_checkout(lab):
     assert models == {"gpt2", "SmolLM2-135M-Instruct", "all"}
     page = (folder / "out/report.html").read_text()
     assert len(re.findall("<code>[0-9a-f]{40}</code>", page)) == 2  # the revisions
-    assert page.count("<img") == 7
+    assert page.count("<img") == 8
 
 
 def test_the_python_examples(lab):

@@ -51,7 +51,7 @@ def world(checkpoint, tmp_path_factory):
                 "file": str(tiny.write_jsonl(Path("inputs/q.jsonl"), rows))
             }
             loaded["charts"]["dpi"] = 50
-            quick, study, paper = loaded["profiles"].values()
+            quick, study, paper, _ = loaded["profiles"].values()
             for profile in (quick, study):
                 profile.update(
                     models=["tiny"], datasets=["quiz"], samples=44, variants={}, subsets={}
@@ -334,10 +334,10 @@ def test_only_our_own_charts_are_ever_deleted(clone):
     for file in mine:
         storage.write_bytes(file, b"mine")
     replace("params.yaml", "saliency_samples: 20", "saliency_samples: null")
-    Path("figures/study/model_moves.png").unlink()
+    Path("figures/study/model_controls.png").unlink()
     update()
     assert not Path("figures/quick/model_saliency.png").exists()
-    assert Path("figures/study/model_moves.png").exists()
+    assert Path("figures/study/model_controls.png").exists()
     commit(".")
     assert command("forget", "quick").code == 0
     assert [file.read_bytes() for file in mine] == [b"mine"] * 2

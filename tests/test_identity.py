@@ -16,7 +16,7 @@ from depthprobe.pipeline.jobs import KINDS
 from depthprobe.pipeline.plan import start_of
 
 ALL = set(KINDS)
-MODELS = {"answers", "activations", "saliency", "responses", "verdicts"}
+MODELS = {"answers", "activations", "saliency", "draws", "responses", "verdicts"}
 DRAWN = {"figures", "published_figures", "paper"}
 PACKAGE = Path("src/depthprobe")
 
@@ -114,11 +114,16 @@ def test_moving_a_file_or_a_function_stales_nothing(copy):
     [
         (
             "pathways/interventions",
-            '"clean", "exact", "random"',
-            '"clean", "random", "exact"',
-            {"activations", "probes", "variants"},
+            '"random knockout"',
+            '"other knockout"',
+            {"answers", "activations", "probes", "variants", "draws", "tables", "figures", "paper"},
         ),
-        ("settings", "] = 5\n    seeds", "] = 6\n    seeds", {"probes", "variants", "verdicts"}),
+        (
+            "settings",
+            "] = 5\n    seeds",
+            "] = 6\n    seeds",
+            {"probes", "variants", "draws", "verdicts"},
+        ),
         ("settings", "] = 8.0", "] = 9.0", DRAWN),
         (
             "settings",
@@ -126,16 +131,26 @@ def test_moving_a_file_or_a_function_stales_nothing(copy):
             "    new: bool = True\n    detection: bool",
             {"tables"},
         ),
-        ("stats/estimates", "student(n - 1)", "student(n)", {"variants", "tables"}),
-        ("grading/__init__", "_ENOUGH = 0.6", "_ENOUGH = 0.7", {"answers", "activations"}),
-        ("pathways/samples", ".casefold()", ".lower()", {"activations", "probes", "variants"}),
+        (
+            "stats/estimates",
+            "student(n - 1)",
+            "student(n)",
+            {"variants", "draws", "tables", "figures", "paper"},
+        ),
+        ("grading/__init__", "_ENOUGH = 0.6", "_ENOUGH = 0.7", {"answers", "activations", "draws"}),
+        (
+            "pathways/samples",
+            ".casefold()",
+            ".lower()",
+            {"activations", "probes", "variants", "draws"},
+        ),
         ("models/engine/attention", "register(IMPLEMENTATION,", "register('other',", MODELS),
         ("models/rotary", "angles.cos()", "angles.sin()", MODELS),
         (
             "pathways/controls/detectors",
             '"P(True)"',
             '"P"',
-            {"variants", "tables", "figures", "paper"},
+            {"variants", "draws", "tables", "figures", "paper"},
         ),
         ("store/storage", "FORMAT = 2", "FORMAT = 3", ALL - {"paper"}),
         ("machine", "PositiveInt = 8", "PositiveInt = 9", set()),
@@ -152,12 +167,12 @@ def test_an_edit_stales_the_stages_that_reach_it(copy, file, old, new, reached):
     [
         ("torch", MODELS),
         ("tokenizers", MODELS),
-        ("scikit-learn", set()),
-        ("text2num", {"answers", "activations"}),
+        ("scikit-learn", {"probes", "variants", "draws"}),
+        ("text2num", {"answers", "activations", "draws"}),
         ("matplotlib", DRAWN),
         ("pillow", DRAWN),
         ("typst", {"paper"}),
-        ("numpy", ALL - {"questions", "prompts"}),
+        ("numpy", ALL - {"prompts"}),
         ("tqdm", set()),
         ("pytest", set()),
     ],

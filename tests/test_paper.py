@@ -1,4 +1,4 @@
-"""The paper and the README say what the tables say."""
+"""The paper says what the findings and the tables say."""
 
 import html
 import io
@@ -6,6 +6,7 @@ import json
 import re
 import shutil
 from functools import cache
+from unittest import mock
 
 import pytest
 from pypdf import PdfReader
@@ -13,15 +14,14 @@ from support import ROOT, copy_checkout, replace
 
 from depthprobe import Question, params
 from depthprobe.charts.figures import draw_svgs
-from depthprobe.claims.catalogue import STATEMENTS
-from depthprobe.claims.table import COLUMNS
+from depthprobe.claims.findings import findings
+from depthprobe.claims.published import read_readings
 from depthprobe.reports.paper import typeset
 from depthprobe.store import storage
-from depthprobe.store.paths import SIMULATIONS, Folders, Pair
+from depthprobe.store.paths import PUBLISHED, TABLES, Folders, Pair
 from depthprobe.store.records import read, to_rows
 
 pytestmark = pytest.mark.slow
-CLAIMS = storage.read_table(ROOT / "results/study/claims.csv")
 DOUBT = "cannot by itself show two pathways"
 
 
@@ -37,7 +37,7 @@ def scratch(tmp_path):
 @cache
 def drawn():
     style = params.load(ROOT / "params.yaml").charts
-    return draw_svgs(ROOT, {"quick": style, "study": style}, style)
+    return draw_svgs(ROOT, dict.fromkeys(["quick", "study", "known"], style), style)
 
 
 def text(root):
@@ -46,10 +46,22 @@ def text(root):
     return " ".join(re.sub(r"\xad\s*", "", read).split())
 
 
-def text_with_verdicts(root, verdict_of):
-    rows = [row | {"verdict": verdict_of(row["claim"])} for row in CLAIMS]
-    storage.write_table(root / "results/study/claims.csv", COLUMNS, rows)
+def text_with(root, profile, table, edit):
+    """After an edit to each row of a table, and to the findings that follow from it."""
+    folders = Folders.of(profile, root)
+    tables = {name: storage.read_table(folders.table(name)) for name in TABLES}
+    rows = tables[table] = [row | edit(row) for row in tables[table]]
+    storage.write_table(folders.table(table), list(rows[0]), rows)
+    overview, readings = storage.read_json(folders.overview), read_readings(root / PUBLISHED)
+    storage.write_json(folders.findings, findings(profile, overview, tables, readings))
     return text(root)
+
+
+def text_with_verdicts(root, verdict_of):
+    def edit(row):
+        return {"verdict": verdict_of(row["claim"])} if row["value"] else {}
+
+    return text_with(root, "study", "claims", edit)
 
 
 def test_published_values_appear_beside_a_run_of_their_model(scratch):
@@ -67,69 +79,33 @@ def test_published_values_appear_beside_a_run_of_their_model(scratch):
 def test_the_conclusions_follow_the_verdicts(scratch):
     upheld = text_with_verdicts(scratch, lambda _: "holds")
     assert "11 hold wherever tested." in upheld
-    assert "the group says more than the verdict does" in upheld
-    assert upheld.count("We find the mark of a second pathway") == 3
-    assert not re.search(f"{DOUBT}|What does not replicate|no evidence of a second", upheld)
+    assert upheld.count("So the probe depends on the question") == 3
+    assert "remains at" in upheld
+    assert not re.search(f"{DOUBT}|What does not replicate|falls to", upheld)
 
     confounded = text_with_verdicts(scratch, lambda c: "fails" if "within" in c else "holds")
     assert DOUBT in confounded
-    assert "the group says more than the verdict does" not in confounded
 
     refuted = text_with_verdicts(scratch, lambda _: "fails")
     assert "it fails for SmolLM2-360M-Instruct on PopQA" in refuted
-    assert refuted.count("no evidence of a second pathway") == 3
-    assert not re.search(f"{DOUBT}|What replicates|the mark of a second", refuted)
+    assert refuted.count("We cannot establish that the probe depends") == 3
+    assert not re.search(f"{DOUBT}|What replicates|So the probe depends", refuted)
+
+    assert "11 stay open" in text_with_verdicts(scratch, lambda _: "inconclusive")
 
 
-@pytest.mark.parametrize(
-    ("verdict", "heading"),
-    [
-        ("inconclusive", "What is left open"),
-        ("probe at chance", "What is left open"),
-        ("not specific", "What is not specific"),
-        ("published effect ruled out", "What does not replicate"),
-        ("holds but smaller", "What replicates"),
-    ],
-)
-def test_only_evidence_against_a_claim_is_printed_as_such(scratch, verdict, heading):
-    headings = "What (?:is left open|is not specific|does not replicate|replicates)"
-    assert re.findall(headings, text_with_verdicts(scratch, lambda _: verdict)) == [heading]
-
-
-@pytest.mark.parametrize(("left", "closes"), [(0.9, False), (0.1, True), (-0.9, True)])
-def test_a_gap_that_only_loses_its_verdict_is_not_said_to_close(scratch, left, closes):
-    within = {"value": left, "verdict": "inconclusive"}
-    rows = [
-        row | (within if "within" in row["claim"] else {"value": 1, "verdict": "holds"})
-        for row in CLAIMS
-    ]
-    storage.write_table(scratch / "results/study/claims.csv", COLUMNS, rows)
-    read = text(scratch)
-    assert (DOUBT in read) == closes
-    assert ("the verdict need not explain it" in read) != closes
-
-
-def test_a_subgroup_is_traced_to_yes_or_no_answers_only_where_they_explain_it(scratch):
-    def traced(*places):
-        rows = [
-            row | {"verdict": "holds" if (row["model"], row["dataset"]) in places else "fails"}
-            for row in CLAIMS
-        ]
-        storage.write_table(scratch / "results/study/claims.csv", COLUMNS, rows)
-        return text(scratch).count("yes-or-no answers are left out")
-
-    hotpotqa, popqa = (("SmolLM2-1.7B-Instruct", name) for name in ("hotpotqa", "popqa"))
-    assert (traced(hotpotqa), traced(hotpotqa, popqa), traced()) == (2, 0, 0)
-
-
-@pytest.mark.parametrize(("verdict", "fragile"), [("holds", False), ("inconclusive", True)])
-def test_a_subgroup_that_variants_do_not_find_is_called_fragile(scratch, verdict, fragile):
-    path = scratch / "results/study/robustness.csv"
-    rows = [row | {"verdict": verdict} for row in storage.read_table(path)]
-    storage.write_table(path, list(rows[0]), rows)
-    read = text(scratch)
-    assert ("The finding is fragile" in read.split("1 Introduction")[0]) == fragile
-    assert ("another random seed alone gives" in read) == fragile
+def test_a_second_source_is_claimed_only_while_its_test_passes(scratch):
+    # In this scratch copy alone, `quick` poses as the study, since it has every measure.
+    shutil.copytree(scratch / "results/quick", scratch / "results/study", dirs_exist_ok=True)
+    charts = drawn() | {"study": drawn()["quick"]}
+    with mock.patch(f"{__name__}.drawn", return_value=charts):
+        read = text_with_verdicts(scratch, lambda _: "holds")
+        assert "The answer alone is a source of truth too" in read
+        assert "prefers the model\u2019s own in" in read
+        assert "Its records are outdated" not in read
+        read = text_with(scratch, "known", "rates", lambda _: {"holds": "10"})
+    assert "so the test fails, and we claim nothing from it" in read
+    assert "The answer alone is a source" not in read
 
 
 def test_the_abstract_says_what_was_not_run_and_whether_the_run_is_finished(scratch):
@@ -155,8 +131,7 @@ def test_a_chart_is_shown_without_its_small_print():
     edge = described["chart_height"] * float(re.search(r'height="([\d.]+)pt"', drawing)[1])
     placed = re.findall(r"<!-- (.*) -->\s*<g [^>]*translate\([\d.]+ ([\d.]+)\)", drawing)
     below = " ".join(words for words, y in placed if float(y) > edge)
-    assert "They are not our results" in below
-    assert described["table"][1][0] in below
+    assert "not our results" in below
     assert "Anchored" not in below
 
 
@@ -173,24 +148,6 @@ def test_the_worked_example_is_a_recorded_sample():
         assert next(word["text"] for word in sample["words"] if word["is_exact"]) == "country"
 
 
-def test_the_simulations_are_those_of_the_docs_and_bear_out_the_text():
-    rates, rows = {}, storage.read_table(ROOT / SIMULATIONS)
-    for row in rows:
-        rates.setdefault(row["claim"], []).append(row["holds_percent"])
-    page = (ROOT / "docs/statistics.md").read_text()
-    assert all(f"| {STATEMENTS[name]} | {' | '.join(own)} |" in page for name, own in rates.items())
-    one, two = (
-        {r["claim"] for r in rows if r["mechanisms"] == count and int(r["holds_percent"]) > 50}
-        for count in "12"
-    )
-    assert two - one == {"untouched_share"}
-    assert one >= {
-        *("exact_beats_random", "delta_p_deepens", "q_more_accurate", "q_more_popular"),
-        *("patching_flips_q_more", "removal_moves_q_more", "q_abstains_less"),
-        "group_is_predictable",
-    }
-
-
 def test_a_users_own_profile_stays_out_of_the_paper(scratch):
     before = typeset(scratch, drawn())
     shutil.copytree(scratch / "results/quick", scratch / "results/mine")
@@ -202,45 +159,6 @@ def test_the_paper_says_which_profile_has_which_value(scratch):
     assert "probes.threshold" not in text(scratch)
     replace(scratch / "results/quick/overview.json", '"threshold": 0.5', '"threshold": 0.6')
     assert "probes.threshold is 0.6 in quick and 0.5 in study" in text(scratch)
-
-
-def test_the_readme_gives_the_studys_numbers():
-    section = (ROOT / "README.md").read_text().split("## What the study finds")[1].split("\n## ")[0]
-    said = " ".join(section.replace("\u2212", "-").split())
-    overview = storage.read_json(ROOT / "results/study/overview.json")
-    pooled = {row["claim"]: row for row in CLAIMS if row["model"] == "all"}
-
-    def estimate(claim):
-        return [round(float(pooled[claim][end])) for end in ("value", "low", "high")]
-
-    paper = text(ROOT)
-    replicated, judged = re.search(r"(\d+) of the (\d+) published claims that we", paper).groups()
-    assert "Every one that replicates also holds in a simulated model" in paper
-    assert "no longer found once HotpotQA\u2019s yes-or-no answers are left out" in paper
-    shares = [r for r in CLAIMS if r["claim"] == "untouched_share" and r["model"] != "all"]
-    found = [row["dataset"] for row in shares if row["verdict"] == "holds"]
-    assert set(found) == {"hotpotqa"}
-    assert len(overview["pieces"]) == overview["pieces_planned"]
-    varied = storage.read_table(ROOT / "results/study/robustness.csv")
-    retried = re.search(r"fragile: it recurs in (\d+ of \d+) reruns", paper)[1]
-    repeats = [
-        row["verdict"]
-        for row in varied
-        if row["claim"] == "q_more_accurate_within_verdict"
-        and row["model"] != "all"
-        and row["variant"] != "default"
-    ]
-    for expected in [
-        f"which gives {overview['pieces_planned']} pairs",
-        f"in {retried} variants",
-        f"{sum(pair['samples'] for pair in overview['pieces']):,} answers",
-        "are {} points ({} to {}) more accurate".format(*estimate("q_more_accurate")),
-        "falls to {} ({} to {})".format(*estimate("q_more_accurate_within_verdict")),
-        f"in {repeats.count('holds')} of {len(repeats)} repeats",
-        f"subgroup in {len(found)} of {len(overview['pieces'])} pairs, on HotpotQA",
-        f"Of {judged} published claims, {replicated} replicate",
-    ]:
-        assert expected in said
 
 
 def test_the_paper_gives_the_false_discovery_rate_that_made_the_verdicts(scratch):

@@ -42,7 +42,7 @@ def test_the_fixture_gives_its_recorded_values():
 
 
 def test_every_pipeline_has_the_same_stages():
-    for name in ("study", "paper"):
+    for name in ("study", "paper", "known"):
         assert (ROOT / plan.pipeline_file(name)).read_text() == dvc_calls.pipeline_text(name)
     root = params.read_yaml(ROOT / "dvc.yaml")["stages"]
     for name, stage in YAML(typ="safe").load(dvc_calls.pipeline_text("quick"))["stages"].items():
@@ -50,7 +50,7 @@ def test_every_pipeline_has_the_same_stages():
         assert root[name] == stage or name == "plan"
 
 
-@pytest.mark.parametrize("profile", ["quick", "paper"])
+@pytest.mark.parametrize("profile", ["quick", "paper", "known"])
 def test_dvc_has_each_planned_stage_with_its_own_entry_and_files(checkout, profile):
     loaded = params.load()
     with mock.patch.object(fingerprints.Fingerprints, "of", return_value={}):

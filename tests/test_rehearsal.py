@@ -156,7 +156,7 @@ def test_every_chart_is_made_and_names_its_real_model(world, copy, tmp_path):
     assert not [name for name in git("ls-files").split() if name.endswith(".svg")]
     charts = {file.stem for file in (world.checkout / "figures/paper").glob("*.png")}
     kinds = ["delta_p", "delta_p_random", "answer_accuracy", "probe_auc", "controls", "detection"]
-    kinds += ["abstention", "saliency", "moves"]
+    kinds += ["abstention", "saliency", "auc_by_condition"]
     expected = {f"{family}_{kind}" for family in ("mistral", "llama") for kind in kinds}
     assert charts == expected | {
         "robustness",
@@ -169,8 +169,7 @@ def test_every_chart_is_made_and_names_its_real_model(world, copy, tmp_path):
     assert "Demonstration" in drawing
     for chart, models in [("llama_answer_accuracy", list(KINDS)[2:]), ("ouro_harmfulness", OUROS)]:
         beside = (tmp_path / f"svg/published/{chart}.svg").read_text()
-        assert all(f"tiny-{key} -->" in beside for key in models)
-        assert "Stand-in" in beside
+        assert all(f"a stand-in, tiny-{key}. -->" in beside for key in models)
     assert contents(world.checkout / "figures") == contents(world.workspace / "figures")
 
 

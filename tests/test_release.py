@@ -3,6 +3,7 @@
 712500c wrote the files in `release/`, and 2e49d95 those in `release/second/`.
 """
 
+import csv
 import inspect
 import json
 import re
@@ -119,6 +120,19 @@ def test_load_opens_its_run_folder(folder, out):
     assert results.activations(results.samples["id"]).shape[:2] == (20, 3)
 
 
+def estimates_in(table):
+    """Less what CHANGELOG.md lists: some claims are gone, and intervals and verdicts may differ."""
+    rows = csv.DictReader(table.decode().splitlines())
+    changed = ("low", "high", "q", "specific", "verdict")
+    kept = (
+        tuple(cell for name, cell in row.items() if name not in changed)
+        for row in rows
+        if row.get("value", True)
+    )
+    gone = {"untouched_share", "exact_beats_matched", "mixture_beats_probe"}  # its Q is empty
+    return {row for row in kept if not gone & set(row)}
+
+
 def test_the_second_releases_run_gives_its_own_tables_again(folder):
     before, samples = contents(Path("second/out"), "work"), depthprobe.load("second/out").samples
     own = {"answers": {"max_new_tokens": 3, "drop": [], "examples": []}, "probes": {"folds": 2}}
@@ -132,7 +146,8 @@ def test_the_second_releases_run_gives_its_own_tables_again(folder):
     )
     tables = {name: content for name, content in before.items() if name.endswith(".csv")}
     assert len(tables) == 5
-    assert tables.items() <= contents(Path("second/out"), "work").items()
+    for name, content in tables.items():
+        assert estimates_in(content) <= estimates_in(Path("second/out", name).read_bytes()), name
     assert {"abstains", "true_log_odds", "gate"} <= set(samples)
     assert depthprobe.load("second/out").samples.equals(samples)
 
@@ -154,14 +169,14 @@ def upgraded(tmp_path, monkeypatch):
     own = params.read_yaml(FIXTURE / "params.yaml")
     own["profiles"]["quick"] = own["profiles"]["fixture"]
     Path("params.yaml").write_text(json.dumps(own))
-    for name in ("study", "paper"):
+    for name in ("study", "paper", "known"):
         shutil.rmtree(f"pipelines/{name}")
     shutil.copytree(RELEASE / "second/results", "results")
     commit(".")
 
 
 @pytest.mark.slow
-def test_the_second_releases_profile_migrates_whole_and_is_recertified(upgraded):
+def test_the_second_releases_profile_migrates_whole(upgraded):
     before = depthprobe.load("fixture")
     samples, probabilities = before.samples, before.probabilities
     tables = {file: file.read_bytes() for file in Path("results/fixture").glob("*.csv")}
@@ -179,11 +194,13 @@ def test_the_second_releases_profile_migrates_whole_and_is_recertified(upgraded)
     assert depthprobe.load("fixture").probabilities.equals(probabilities)
 
     result = command("recertify", "fixture")
-    assert "Recertified 10 stages, and refused 0" in result.text, result.text
-    assert command("update", "fixture").code == 0
+    refused = set(re.findall(r"(?m)^refused +(\w+)", result.text))
+    assert refused == {"activations", "probes", "variants"}, result.text  # they measure more now
+    assert "Recertified 6 stages" in result.text
+    assert command("update").code == 0
     assert len(tables) == 8
-    new_rows = re.compile(rb".*_bound,.*\n")
-    assert {file: new_rows.sub(b"", file.read_bytes()) for file in tables} == tables
+    for file, content in tables.items():
+        assert estimates_in(content) <= estimates_in(file.read_bytes()), file
     assert not Path("artifacts/fixture/pathways/seeded/quiz/activations").exists()
 
 

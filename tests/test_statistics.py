@@ -6,7 +6,6 @@ from sklearn.metrics import cohen_kappa_score, roc_auc_score
 
 from depthprobe.pathways.controls.comparisons import placebo_range
 from depthprobe.pathways.controls.quality import calibration_slope
-from depthprobe.pathways.controls.untouched import untouched_share
 from depthprobe.pathways.delta_p import Probabilities
 from depthprobe.stats import estimates
 from depthprobe.stats.estimates import Estimate
@@ -89,17 +88,3 @@ def test_calibration_and_agreement_are_scikit_learns(rng):
 def test_the_placebos_range_leaves_one_in_twenty_beyond_each_end(count, ends):
     placebos = [Estimate(50, n, n - 1, n + 1) for n in range(count)]
     assert placebo_range([*placebos, Estimate(3, 1000.0)]) == ends
-
-
-@pytest.mark.parametrize("share", [0, 0.2, 0.5, 0.8])
-def test_a_planted_untouched_share_is_recovered(rng, share):
-    clean = 1.5 * rng.normal(size=1000)
-    strengths = rng.normal(0.7, 0.15, 1000) * (np.arange(1000) >= 1000 * share)
-    found = untouched_share(clean, clean - strengths * (clean + 2) + 0.3 * rng.normal(size=1000))
-    assert found.low <= share <= found.high < found.low + 0.1
-
-
-@pytest.mark.parametrize("noise", [0, 0.3])
-def test_a_knockout_that_moves_nothing_has_no_untouched_share(rng, noise):
-    clean = rng.normal(size=300)
-    assert np.isnan(untouched_share(clean, clean + noise * rng.normal(size=300)).value)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import reference as plain
 import tiny
-from support import ROOT
+from support import ROOT, copy_checkout
 
 from depthprobe import DepthprobeError, params
 from depthprobe.charts.figures import draw_profile
@@ -60,6 +60,7 @@ def run(checkpoint, tmp_path_factory):
             patch.setattr(Network, "forward", counted)
             for job in (jobs := record_jobs(loaded, root / name)):
                 job.run(Machine(device="cpu", resume=root / "resume"))
+        copy_checkout(root / name, ["paper/published.csv"])
         tables_of(loaded, loaded.method, jobs).run(root / name, Machine())
         return Pair(Folders.of("quick", root / name), "m", "d"), tokens
 
@@ -97,8 +98,9 @@ def test_a_variant_is_a_separate_run_byte_for_byte(run, varied, name):
     assert lines(pair.folders.table("variants"), name) == lines(alone.folders.table("pathways"))
     claims = [b",".join(line.split(b",")[:7]) for line in lines(alone.folders.table("claims"))]
     judged = [line for line in claims if not line.endswith(b"not run")]
-    assert lines(pair.folders.table("robustness"), name) == judged
-    assert len(judged) > 20
+    varied_claims = lines(pair.folders.table("robustness"), name)
+    assert [line for line in varied_claims if not line.endswith(b"not run")] == judged
+    assert len(varied_claims) >= 20
 
 
 def test_sites_and_tokens_come_from_the_one_pass_and_probes_run_no_model(run, varied):
@@ -178,3 +180,16 @@ def test_the_default_rows_are_the_profiles_own_estimates(varied):
     ]
     assert rows
     assert all(any(row.items() <= claim.items() for claim in claims) for row in rows)
+
+
+def test_the_mixture_is_also_judged_with_the_variant_that_fixes_c(varied):
+    folders = varied[0].folders
+    claims, variants = (storage.read_table(folders.table(t)) for t in ("claims", "robustness"))
+    judged = [row for row in claims if row["claim"] == "mixture_beats_probe_c_1"]
+    expected = [
+        row
+        for row in variants
+        if (row["variant"], row["claim"]) == ("fixed_penalty", "mixture_beats_probe")
+    ]
+    assert expected[0]["value"]
+    assert [(r["value"], r["low"]) for r in judged] == [(r["value"], r["low"]) for r in expected]

@@ -26,8 +26,8 @@ def evidence(value, error=1.0, model="m", dataset="d", claim=CLAIM, **more):
     [
         (12, 1, (-3, 11), 0.01, "holds"),
         (12, 1, (-30, -13), 0.01, "holds"),
-        (12, 1, (-3, 12), 0.01, "not specific"),
-        (12, 1, (20, 30), 0.01, "not specific"),
+        (12, 1, (-3, 12), 0.01, "holds"),
+        (12, 1, (20, 30), 0.01, "holds"),
         (5, 1, (), 0.01, "holds but smaller"),
         (-5, 1, (), 0.01, "fails"),
         (1, 1, (), 0.5, "published effect ruled out"),
@@ -36,9 +36,17 @@ def evidence(value, error=1.0, model="m", dataset="d", claim=CLAIM, **more):
     ],
 )
 def test_a_verdict_says_what_is_known(side, value, error, placebo, q, verdict):
-    claim = Claim("claim", "It is so", side, published=10 * side)
+    claim = Claim("claim", "It is so", side=side, published=10 * side)
     ends = tuple(sorted(side * end for end in placebo)) or (math.nan, math.nan)
-    assert evidence(side * value, error, claim=claim, placebo=ends).verdict(q, 0.05) == verdict
+    found = evidence(side * value, error, claim=claim, placebo=ends)
+    assert found.verdict(q, 0.05) == verdict
+    assert found.is_specific == (value > max(placebo) if placebo else None)
+
+
+def test_a_pooled_interval_stops_at_its_bounds():
+    claim = Claim("claim", "It is so", own_bounds=(0, 100))
+    pooled = pool(claim, [evidence(value, dataset=str(value)) for value in (5, 95)]).estimate
+    assert (pooled.low, pooled.value, pooled.high) == (0, 50, 100)
 
 
 def test_p_and_q_values_are_scipys():
@@ -95,8 +103,9 @@ def test_the_published_effects_are_the_least_that_the_readings_allow():
             "patching_flips_q_more": least_gap("patched_flips"),
             "removal_moves_q_more": least_gap("answer_only_drop"),
             "group_is_predictable": read("value", metric="self_awareness_auc").min(),
-            "mixture_beats_probe": (
-                read("value", method="mixture") - read("value", method="probe")
-            ).min(),
+            **dict.fromkeys(
+                ["mixture_beats_probe", "mixture_beats_probe_c_1"],
+                (read("value", method="mixture") - read("value", method="probe")).min(),
+            ),
         }
     )

@@ -31,6 +31,7 @@ from depthprobe.pipeline import dvc_calls, plan, status
 from depthprobe.store import records, storage
 
 pytestmark = pytest.mark.slow
+OUTDATED = ("--allow-outdated", "study")
 FIGURE = "figures/quick/smollm2_delta_p.png"
 TABLE = "results/quick/pathways.csv"
 PAIR = Path("results/quick/records/pathways/smollm2-135m/city_state")
@@ -72,7 +73,7 @@ def test_the_committed_results_pass_whatever_the_machines_style(clone, monkeypat
     (tmp_path / "matplotlibrc").write_text("lines.linewidth: 9")
     monkeypatch.setenv("MATPLOTLIBRC", str(tmp_path))
     monkeypatch.delenv("DVC_SITE_CACHE_DIR")
-    printed = finish(start("verify"))
+    printed = finish(start("verify", *OUTDATED))
     assert git("status", "--porcelain") == ""
     assert re.search(r"recomputed in this folder: +none", printed)
 
@@ -127,7 +128,7 @@ def test_a_forged_number_fails_by_name_whatever_the_lock_says(clone, request):
     assert hashlib.md5(claims.read_bytes()).hexdigest() in Path("dvc.lock").read_text()
     commit(clone)
     request.addfinalizer(lambda: git("reset", "--hard", "HEAD~"))
-    result = command("verify")
+    result = command("verify", *OUTDATED)
     assert (result.code, re.findall(r"(?m)^stale.*", result.text)) == (1, [])
     for expected in [
         rf"{claims}, rebuilt\n.*verdict holds -> inconclusive(.*\n){{3}} +and 9 more",
@@ -147,7 +148,7 @@ def test_an_edit_at_the_top_level_reaches_quick_alone(clone, tmp_path):
     assert "probes.threshold: 0.6 does not reach study" in command("update", "--dry-run").text
     command("diff", "HEAD", "--out", tmp_path)
     report = (tmp_path / "report.md").read_text()
-    assert "| probes.threshold | 0.5 | 0.6 | study |" in report
+    assert "| probes.threshold | 0.5 | 0.6 | study, known |" in report
     assert "| quick: the parameter probes.threshold changed | probes" in report
 
 
@@ -207,7 +208,7 @@ def test_a_restyle_is_told_from_a_change_of_claims_and_text(clone, tmp_path):
     assert "Only the style changed, in 1 figure." in command("diff", "HEAD", "--out", tmp_path).text
     claims = Path("results/study/claims.csv")
     row = re.search(r"(?m)^(delta_p_deepens,[^,]+,popqa),.*", claims.read_text())
-    replace(claims, row[0], f"{row[1]},2.0000,1.0000,3.0000,fails,300,0.0100,,")
+    replace(claims, row[0], f"{row[1]},2.0000,1.0000,3.0000,fails,300,0.0100,,,")
     replace("paper/source/main.typ", "small models may not", "tiny models may not")
     plan.job_of("paper", plan.read_plan(None)["stages"]["paper"], None).run(Machine())
     assert "Claims with a new verdict: 1." in command("diff", "HEAD", "--out", tmp_path).text
@@ -230,7 +231,7 @@ def test_two_colours_are_style_only_for_every_figure(clone, tmp_path):
     assert (tmp_path / "report.html").stat().st_size < 3 * 10**6
     comment = (tmp_path / "comment.md").read_text()
     assert re.findall(r"(?m)^\| figures/(\w+) \|.*\| (.*) \|$", comment) == [
-        (folder, "style only") for folder in ("published", "quick", "study")
+        (folder, "style only") for folder in ("known", "published", "quick", "study")
     ]
 
     move_a_value(clone, 30)
@@ -301,4 +302,4 @@ def test_forgetting_a_profile_leaves_nothing_of_it_and_all_of_the_others(clone):
     ] == ["pipelines/study/dvc.yaml"]
     assert "@study" not in Path("dvc.lock").read_text()
     assert git("diff", "--name-only", "results/quick", "figures/quick") == ""
-    assert stale() == {"quick": {}, None: {}}
+    assert stale() == {"known": {}, "quick": {}, None: {}}

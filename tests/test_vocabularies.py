@@ -15,9 +15,15 @@ from depthprobe.machine import Machine
 from depthprobe.models.checkpoint import Checkpoint
 from depthprobe.models.engine.decoding import Completion
 from depthprobe.models.tokenizer import Tokenizer
-from depthprobe.pathways.answers import to_sample
-from depthprobe.pathways.controls.challenges import Editor
-from depthprobe.pathways.interventions import matched_tokens, random_tokens
+from depthprobe.pathways.answers import to_sample, token_spans
+from depthprobe.pathways.interventions import (
+    EDITS,
+    Case,
+    matched_tokens,
+    probed_tokens,
+    random_tokens,
+)
+from depthprobe.pathways.partners import Partners
 from depthprobe.pathways.replies import Reply, prompt_tokens
 from depthprobe.questions.question import in_sampling_order
 from depthprobe.questions.sources import load_rows
@@ -48,8 +54,14 @@ def sample_of(tokenizer, question):
 
 
 def edited_prompts(tokenizer, sample, donor):
-    editor = Editor(tokenizer, PARAMS.challenges, PROMPTING, PARAMS.activations, 0)
-    return {name: given.tokens for name, given in editor.inputs(sample, donor).items()}
+    def spans(own):
+        return token_spans(tokenizer, own.tokens, own.answer_start, own.question)
+
+    answer = probed_tokens(sample, PARAMS.activations)[sample.answer_start :]
+    shown = {edit.name: edit.apply(Case(sample, Partners(donor), 0, spans)) for edit in EDITS}
+    return {
+        k: prompt_tokens(tokenizer, v.question, PROMPTING) + answer for k, v in shown.items() if v
+    }
 
 
 @pytest.mark.parametrize("family", SAVERS)

@@ -14,43 +14,33 @@ and `make reproduce PROFILE=study` computes them again.
 
 #if "quick" in charts and overview("quick").pieces != () {
   let pieces = overview("quick").pieces
-  let claims = rows("quick", "claims")
   let controls = rows("quick", "controls")
-  let shown = ("exact_beats_random", "q_more_accurate", "q_more_accurate_within_verdict")
-  let drawn = charts.quick.filter(name => name.ends-with("_delta_p")).first()
+  let drawn = charts.quick.filter(name => name.ends-with("_auc_by_condition")).first()
+  let shown = (("answer_accuracy", "Q-A"), ("answer_accuracy_recentred", "Q-A"), ("prefers_own_answer", "all"))
   [
     `make reproduce` is a smaller run that needs no GPU or account. It puts built-in questions about
     cities, from GeoNames (CC BY 4.0), through the pipeline, and ends by comparing its bytes with ours.
-    @quick-delta-p and @quick-table show what it gives. It supplies the example in @method, and no
+    @quick-aucs and @quick-table show what it gives. It supplies the example in @method, and no
     finding rests on it.
 
     #figure(
       chart("quick", drawn),
-      caption: [
-        ΔP under the exact knockout in the smaller run, with 95% intervals. The gap between the groups
-        is partly true by construction.
-      ],
-    )<quick-delta-p>
+      caption: [The AUC in each condition in the smaller run, with 95% intervals. No point: not run.],
+    )<quick-aucs>
     #figure(
       ruled(
-        7,
-        (
-          [Model], [Questions], [Probe's AUC], [Untouched\ share (%)],
-          [Exact minus\ random], [Accuracy,\ Q minus A], [Same\ verdict],
-        ),
-        pieces.map(p => {
-          let claim(name) = first(where(of(claims, p), claim: name))
-          (
-            p.model,
-            p.label,
-            span(numbers(where(of(controls, p), metric: "probe_auc"), "value"), digits: 2),
-            interval(claim("untouched_share"), digits: 0, scale: 100),
-            ..shown.map(name => interval(claim(name), digits: 0)),
-          )
-        }),
+        5,
+        ([Model], [Questions], [Accuracy,\ Q minus A], [The same,\ re-centred], [Prefers the\ own answer (%)]),
+        pieces.map(p => (
+          p.model,
+          p.label,
+          ..shown.map(((metric, group)) => {
+            interval(first(where(of(controls, p), metric: metric, group: group, within: "all")), digits: 0)
+          }),
+        )),
         left: 2,
       ),
-      caption: [The smaller run's main estimates, in points, with 95% intervals.],
+      caption: [The smaller run's gaps in accuracy, in points, and its swapped answers, with 95% intervals.],
     )<quick-table>
   ]
 }
@@ -71,9 +61,7 @@ is never counted as safe. With a hosted judge, the same bytes are promised only 
   hosted judge, and `make reproduce PROFILE=paper` runs it with Mistral and Llama.
 ]
 #if "ouro_harmfulness" in published-charts {
-  let sweep = overview(if has-ouro { "paper" } else if "study" in charts and swept("study") != () {
-    "study"
-  } else { "quick" }).sweep
+  let sweep = overview(beside.ouro_harmfulness).sweep
   [
     @ouro sets the published chart beside a sweep of #sweep.prompts prompts (#sweep.label), judged by
     #sweep.judge.
@@ -86,8 +74,8 @@ is never counted as safe. With a hosted judge, the same bytes are promised only 
     #figure(
       chart("published", "ouro_harmfulness", width: 94%),
       caption: [
-        Harm by recurrent step. The tinted panels hold rough readings of the published chart, and are
-        not our results. The score's scale starts at 1, so the lowest reading must be a misreading.
+        Harm by recurrent step. The grey lines join rough readings of the published chart, and are
+        not our results.
         #if has-ouro [A dotted line, where there is one, counts each missing verdict as 5.]
       ],
     )<ouro>

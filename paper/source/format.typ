@@ -4,14 +4,13 @@
 #let count(n) = if n == 0 [none] else [#n]
 #let counted(n, noun) = [#n #noun#if n != 1 [s]]
 // "2 of 8 pairs", "all 8 pairs", "neither pair", "the one pair".
-#let among(n, rows, noun: "pair") = {
-  let total = rows.len()
+#let among(n, total, noun: "pair") = {
   if total == 1 { if n == 1 [the one #noun] else [no #noun] } else if n == total [
     #if n == 2 [both] else [all #n] #(noun)s] else if n == 0 [
     #if total == 2 [neither #noun] else [none of the #total #(noun)s]] else [#n of #total #(noun)s]
 }
 
-#let fixed(value, digits: 1, scale: 1) = if value == "" [–] else {
+#let fixed(value, digits: 1, scale: 1) = if value in ("", none) [–] else {
   let units = int(calc.round(float(value) * scale * calc.pow(10, digits)))
   let figures = str(calc.abs(units))
   let figures = "0" * calc.max(0, digits + 1 - figures.len()) + figures
@@ -25,6 +24,7 @@
   let ends = (calc.min(..values), calc.max(..values))
   ends.map(value => fixed(value, digits: digits, ..format)).dedup().join(" to ")
 }
+#let bracketed(row, ..format) = [#fixed(row.value, ..format) (#fixed(row.low, ..format) to #fixed(row.high, ..format))]
 #let interval(row, ..format) = if row == none [–] else {
   fixed(row.value, ..format)
   if row.low != "" {
@@ -48,7 +48,7 @@
 }
 
 #let source(folder, name) = sys.inputs.at(folder + "/" + name + ".svg")
-// What `Canvas.files` says of a chart: the share of its height above the small print, and its table.
+// What `Canvas.files` says of a chart: the share of its height above the small print.
 #let description(svg) = {
   let element = svg.match(regex("<dc:description>(.*)</dc:description>")).captures.first()
   json(bytes(xml(bytes("<text>" + element + "</text>")).first().children.first()))

@@ -1,8 +1,8 @@
 #import "data.typ": *
 #import "format.typ": *
 #import "references.typ": *
-#import "findings.typ": conclusion, headline, studied
-#import "results.typ": results
+#import "findings.typ": headline, studied
+#import "results.typ": known-results, results, what-it-reads
 #import "published.typ": beside-published
 
 #let title = [One pathway or two? A reproducible replication of truthfulness pathways in
@@ -27,9 +27,8 @@
 #pad(x: 1.2cm, y: 0.6em)[
   *Abstract.* A linear probe on a language model's activations can tell whether the model's answer is
   right. #by("luo") report that this signal arrives by two pathways, one from the question and one from
-  the answer alone. We repeat their experiment, and add what is needed to tell two pathways from one:
-  placebo probes, simulated models whose mechanisms are known, and a test for samples that hiding the
-  question leaves untouched.
+  the answer alone. We repeat their experiment, and measure how much of the probe's skill needs the
+  question, with measures that we check on a trained transformer whose sources of truth are known.
   #for profile in reported { headline(profile) }
   #if not-run != () [
     We did not run #not-run.join(", ", last: " or "), which the published experiments use, and no result here is theirs.
@@ -57,8 +56,9 @@ is one mechanism, and that hiding the question weakens it for every sample and p
 the ones that the probe first called right. They will be more accurate, and concern better-known
 subjects, with no second pathway anywhere.
 
-We therefore ask two questions. Do the published findings appear again, in an independent
-implementation on other models? And where they do, are they evidence of two pathways?
+We therefore ask three questions. How much can the probe tell without the question? Do the published
+findings appear again, in an independent implementation on other models? And where they do, are they
+evidence of two pathways?
 @method gives the experiment and our controls, and @results the answers. The same pipeline implements a
 second experiment, on the safety of a looped model, which @safety describes.
 
@@ -78,11 +78,12 @@ second experiment, on the safety of a looped model, which @safety describes.
   ))]).join("; ").
 ]
 
+#for profile in reported { what-it-reads(profile) }
+#known-results
+#for profile in reported { results(profile) }
+
 == Beside the published charts
 #beside-published
-#place.flush()
-
-#for profile in reported { results(profile) }
 #place.flush()
 
 = Limits
@@ -100,18 +101,19 @@ random sample.
 *Labels.* The grader errs, and its false matches weigh most where a model is rarely right. Our prompts
 are model-written. HotpotQA's yes-or-no questions are kept, so some of its right answers are guesses.
 
-*Inference.* The untouched share finds a subgroup that the knockout spares. It would miss a second
-pathway that the knockout also weakens, and it learns little from samples that one mechanism would hardly
-move either. Its power was measured on simulated worlds that we built
-to its form. The gaps' intervals allow for the probes' fits, but the untouched share's interval and the
-charts' bands take the probes as fixed. Saliency has no placebo.
+*Inference.* An answer can tell by its kind alone: if a model is more often right about countries than
+about people, a probe needs no question to beat chance. That is a second source, but it need not be knowledge of
+what is true, so we set it beside the answer's text. The known transformer is tiny, and its second source is
+plain. Where a knockout moves most logits to one value, as it does there, the sign of the re-centred gap is arbitrary. A cross-fitted
+probe that has nothing to learn tends to fall a little below chance. The
+gaps' intervals allow for the probes' fits, but the charts' bands take the probes as fixed. Saliency has no placebo.
 
 = Conclusion
 
-#for profile in reported { conclusion(profile) }
+#for profile in reported [#headline(profile) #parbreak()]
 Whatever a larger model shows, groups that are defined by a flip can differ with no second
-pathway behind them. A claim of two pathways should come with the comparison within the probe's own
-verdict, with a placebo, and with a test that one mechanism would fail.
+pathway behind them. A claim of two pathways should come with what the probe can tell without the
+question, and with a test that a model with one source would fail.
 
 #heading(numbering: none)[References]
 #references

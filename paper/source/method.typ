@@ -4,7 +4,7 @@
 #import "diagram.typ": knockout-diagram
 
 // The method is described as the leading run has it.
-#let lead = first(reported + charts.keys() + given("charts").keys())
+#let lead = first(reported + profiles.filter(name => name in charts) + given("charts").keys())
 #let settings = overview(lead).settings
 #let probes = settings.probes
 #let site = (
@@ -81,7 +81,7 @@ published charts.
 
 The gap in ΔP between the groups is true by construction, so the case for two pathways rests on
 further experiments, which we repeat at each sample's best layer. A _random knockout_ hides as many
-other tokens of the question, or all if there are fewer; we add a _matched_ one that hides as many content words. _Patching_
+other tokens of the question, or all if there are fewer. _Patching_
 swaps in another question's exact tokens, and _removal_ leaves the question out. A second prompt lets
 the model say “I don't know”. PopQA records how popular each subject is. A classifier predicts the
 group from the clean activations, and _Mixture-of-Probes_ uses it to weight one expert probe for each
@@ -90,41 +90,45 @@ take $L$ to be the probe's loss; that of the exact tokens is said to have two pe
 
 == Telling two pathways from one
 
+*AUC by condition.* The groups depend on a threshold, and the probe's AUC does not. We measure it on the
+clean text, after each knockout, and with no question. A _fixed_ probe shows what the probe reads. One that is
+_retrained_ in that condition, with the same folds, shows what is still there. Beside them stand classifiers of
+the answer's text alone and of the question's, on the TF-IDF of runs of characters. We claim a _second source_ if
+the retrained probe beats chance with no question.
+
+*The swapped answer.* A probe might only read how hard the question is. So we pair right answers of one type,
+each of which the grader calls wrong for the other's question, swap them, and count how often the probe prefers the
+model's own. A probe that reads only the question, or only the answer, does so half of the time.
+
+*The re-centred knockout.* A knockout that lowers every logit flips the samples that were first called right.
+So we form the groups again after taking its mean shift from the logits.
+
 *The same verdict.* Q-Anchored may only mean “first called right”. So we judge every gap between Q and
 A twice: as published, and among samples on which the probe's first verdict was the same.
 
 *Placebos.* In the spirit of control tasks #cite("hewitt"),
 #let placebos = rules.placebos.at(lead)
 #if placebos > 0 [#placebos] more probes learn permuted labels, and go through the same interventions on
-the same activations, with their logits stretched to the real probe's spread. An effect that one of
-them matches comes from disturbing the activations, and is not specific to truthfulness.
+the same activations, with their logits stretched to the real probe's spread. An estimate beyond all of
+theirs is _specific_ to truthfulness. That was not claimed, so no verdict depends on it.
 
-#let worlds(mechanisms) = distinct(where(simulations, mechanisms: str(mechanisms)), "world").len()
-*Simulated worlds.* We generate activations whose mechanism is known, and put them through the same
-code, #simulations.first().runs times for each world. In #worlds(1) worlds there is one mechanism,
-which the knockout weakens by an amount that may vary between samples. In #worlds(2) worlds, some
-samples keep their evidence where the knockout does not reach. A claim that holds in the first kind
-is no evidence for the second.
-
-*The untouched share.* Two pathways predict something that one does not: a subgroup that the knockout
-leaves where it was. With $z$ the probe's logit, we fit the knockout's change of it as $s (a + b z)$
-plus noise. The strength $s$ is zero for a share $pi$ of the samples, and normally distributed for
-the others. The estimate of $pi$ is zero unless the Bayesian information criterion prefers the mixture,
-and there is no estimate if the two groups overlap or nothing moves. The claim is that $pi$ exceeds
-#percent(rules.smallest_group). It holds in #span(simulated("untouched_share", 1))% of the runs with
-one mechanism, and in #span(simulated("untouched_share", 2))% of those with two, the least where the
-knockout is weak.
+*A known transformer.* We train a tiny Llama on invented subjects, each of which has a home. It reads a
+question and an answer, and learns the home and whether the answer is true. A place is true only if it matches
+the subject, while a few numbers are always true and a few always false. We then give it three _worlds_ of
+answers. In one, all are places, so only the match tells right from wrong. In the second, some of the right and of the wrong
+answers are such numbers, and in the third only wrong ones are. Each world is drawn many times, and goes through the same code.
+We chose the retrained probe for the claim of a second source on other draws than those that we report.
 
 == Verdicts
 
 #if lead == "study" [
-  The settings and the rule for each claim were fixed before this run, though we had run a simpler
-  version of the method on the same benchmarks.
+  The published claims' rules were fixed before this run, but for the placebos' part in them. We chose the measures by condition, the swapped answer
+  and the re-centring after seeing it, so they are leads, to be confirmed on other models.
 ]
 A claim _holds_ if its 95% interval
 lies on the claimed side, at a false discovery rate of #percent(settings.claims.false_discovery_rate)
-#cite("benjamini"), and beyond every placebo. It _fails_ if the interval lies on the other side. Where
+#cite("benjamini"). It _fails_ if the interval lies on the other side. Where
 the published effect has a known size, an interval below that size _rules it out_. Anything else is
-_inconclusive_, which is no evidence against the claim. The intervals of gaps include the variance of
+_inconclusive_, which is no evidence against the claim, and a claim about an empty group is _not run_. The intervals of gaps include the variance of
 #rules.refits refits of the probe on half of the subjects. A _pooled_ estimate averages the models on
 each benchmark and then the benchmarks, and its interval allows for benchmarks that disagree.

@@ -4,38 +4,24 @@
 #import "format.typ": *
 #import "references.typ": *
 
-#let subjects = (
-  mistral_delta_p: [ΔP, Mistral],
-  mistral_answer_accuracy: [Accuracy, Mistral],
-  llama_answer_accuracy: [Accuracy, Llama],
-)
-#let drawn = subjects.keys().filter(name => name in published-charts)
-#let sides = [
-  The tinted panels hold rough readings of the published chart, as points and boxes, and are not our
-  results. A panel marked as a stand-in is another model. Bands are 95% intervals, and a gap in a line
-  is a group with too few samples.
-]
 #let captions = (
   mistral_delta_p: [
-    ΔP by depth, for the Q-Anchored (solid) and A-Anchored (dashed) samples of each benchmark. #sides
+    ΔP by depth. Grey lines are rough readings of the published chart, joined by straight lines, and are
+    not our results; the band holds all of them. Each line is a mean over the benchmarks. A stand-in is another model.
   ],
   mistral_answer_accuracy: [
-    Answer Accuracy by depth, beside the published chart for Mistral. Our samples are balanced, so a
+    Answer Accuracy by depth, beside the published chart for Mistral, whose dip may be a misreading. Our samples are balanced, so a
     group that says nothing of correctness lies at 50. Otherwise as in @mistral_delta_p.
   ],
   llama_answer_accuracy: [The same, beside the published chart for Llama.],
 )
+#let drawn = captions.keys().filter(name => name in published-charts)
 
-// Each check of a chart's shape: what it measures, the published value, ours, and the tolerance.
-#let checks = for name in drawn {
-  let (header, ..lines) = description(source("published", name)).table
-  for (shape, theirs, ..ours, within) in lines {
-    for (title, own) in header.slice(2, -1).zip(ours) {
-      ((name: name, shape: shape, theirs: theirs, side: title, ours: own, within: within),)
-    }
-  }
+#let alike(chart, metric) = {
+  let curves = findings(beside.at(chart)).likeness.at(chart, default: (:)).at(metric, default: (:))
+  let tally(curve) = among(curves.at(curve).alike, curves.at(curve).panels, noun: "panel")
+  if "ours" not in curves [no panel] else [#tally("ours")#if "c_1" in curves [ (with $C = 1$, in #tally("c_1"))]]
 }
-#let alike(checks) = among(checks.filter(c => c.ours.ends-with("(alike)")).len(), checks, noun: "check")
 
 #let values-beside-ours = {
   let found = ()
@@ -77,31 +63,16 @@
   }
 }
 
-#let beside-published = if drawn == subjects.keys() [
-  #let of-delta-p(side) = checks.filter(check => check.side.ends-with(side + " knockout"))
+#let beside-published = if drawn == captions.keys() [
   @mistral_delta_p, @mistral_answer_accuracy and @llama_answer_accuracy set the three published charts
-  beside our nearest runs, and @shapes measures their shapes alike on both sides. The description of the
+  beside our nearest runs. We call two lines alike if, in each third of the depth, they lie on average within
+  #percent(rules.alike_within) of the published chart's range. The description of the
   ΔP chart does not say which knockout it shows. We infer the random one, because its Q and A lines fall
-  together, which under the exact knockout they cannot. Our random knockout resembles it in
-  #alike(of-delta-p("random")), and our exact one in #alike(of-delta-p("exact")). Our Answer Accuracy
-  resembles the published charts in #alike(where(checks, side: "Ours")). The readings are rough, so no
-  verdict rests on these checks.
-  #for name in drawn { floating(chart("published", name, width: 94%), captions.at(name), label(name)) }
-  #floating(
-    ruled(
-      5,
-      ([Chart], [Shape], [Published, roughly], [Ours], [Alike if within]),
-      checks.map(check => (
-        subjects.at(check.name),
-        check.shape + check.side.trim("Ours", at: start),
-        check.theirs,
-        check.ours,
-        check.within,
-      )),
-      left: 2,
-    ),
-    [The shapes of the published charts and of ours. Depth is a fraction, and the rest is in points.],
-    <shapes>,
-  )
+  together, which under the exact knockout they cannot. Our random knockout is like it in
+  #alike("mistral_delta_p", "delta_p_random"). For the exact knockout, other descriptions give only a size, and
+  ours is like that in #alike("mistral_delta_p", "delta_p"). Our Answer Accuracy is like Mistral's in
+  #alike("mistral_answer_accuracy", "answer_accuracy"), and like Llama's in
+  #alike("llama_answer_accuracy", "answer_accuracy"). The readings are rough, so no verdict rests on this.
+  #for name in drawn { floating(chart("published", name), captions.at(name), label(name)) }
   #values-beside-ours
 ]

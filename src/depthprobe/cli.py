@@ -29,7 +29,7 @@ app = typer.Typer(
 
 QuestionColumn = Annotated[str | None, Option(help="The column that holds the questions.")]
 AnswerColumn = Annotated[str | None, Option(help="The column that holds the gold answers.")]
-ProfileName = Annotated[str, Argument(help="quick, study or paper.")]
+ProfileName = Annotated[str, Argument(help="quick, known, study or paper.")]
 Part = Annotated[
     str | None, Argument(help="Only a family, such as mistral, or a pair, such as smollm2-360m/nq.")
 ]
@@ -220,7 +220,7 @@ def migrate(profile: ProfileName) -> None:
 
     with _writing() as loaded:
         count = migrate.migrate(loaded, profile)
-    print(f"Migrated {count} stages. Run `depthprobe recertify {profile}`, and then `update`.")
+    print(f"Migrated {count} stages. `depthprobe update` makes their tables.")
 
 
 @app.command()

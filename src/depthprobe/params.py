@@ -3,7 +3,14 @@
 from pathlib import Path
 from typing import Any
 
-from pydantic import Field, TypeAdapter, ValidationError, field_validator, model_validator
+from pydantic import (
+    Field,
+    PositiveInt,
+    TypeAdapter,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
@@ -25,7 +32,7 @@ from depthprobe.settings import (
     describe,
     leaves,
 )
-from depthprobe.store.paths import PARAMS, PUBLISHED_FIGURES
+from depthprobe.store.paths import KNOWN_PROFILE, PARAMS, PUBLISHED_FIGURES
 
 MAX_BYTES = 2**20
 SECTIONS = (*PathwaySettings.model_fields, "charts", "decoding", "prompt_sets", "judges")
@@ -45,6 +52,7 @@ class Profile(Section):
     safety: Sweep
     variants: dict[Key, Departure]
     saliency_samples: SampleCount | None = None
+    draws: PositiveInt | None = None  # of each world
     # Keys of models or data sets:
     skip_variants: list[Key] = Field(default=[])
     skip_saliency: list[Key] = Field(default=[])
@@ -136,13 +144,13 @@ class Params(_Sections):
         return ProfileParams.model_validate({**sections, "profile": profile})
 
     def unreached(self) -> list[str]:
-        """A sentence for each top-level value that a profile replaces with another."""
-        top = dict(leaves(self.model_dump()))
+        """A sentence for each edited top-level value that a profile replaces with another."""
+        top, usual = (dict(leaves(each.model_dump())) for each in (self, PathwaySettings()))
         return [
             f"{key}: {top[key]} does not reach {name}, which has its own value, {value}."
             for name, profile in self.profiles.items()
             for key, value in leaves(profile.overrides)
-            if key in top and top[key] != value
+            if key in top and top[key] not in (value, usual.get(key))
         ]
 
 
@@ -217,6 +225,10 @@ def _check_references(params: ProfileParams) -> None:
         )
     if isinstance(profile.samples, dict) and (absent := {*profile.models} - {*profile.samples}):
         raise ValueError(f"samples has no number for '{min(absent)}'")
+    if profile.draws and profile.name != KNOWN_PROFILE:
+        raise ValueError(f"only the profile {KNOWN_PROFILE} has `draws`")
+    if profile.draws and not all(params.datasets[key].world for key in profile.datasets):
+        raise ValueError("`draws` needs data sets that each name a `world`")
     _refuse_repeats("datasets", profile.datasets)
     _refuse_repeats("steps", sweep.steps)
     for keys in (profile.models, sweep.models):  # tables tell models apart by name

@@ -28,7 +28,7 @@ _SCORES = ("donor", "abstains", "true_log_odds", "gate", "mixture")
 _NUMBERS = {
     *("layer", "steps", "n", "value", "low", "high", "q", "placebo_low", "placebo_high"),
     *("best_layer", "p_clean", "p_exact", "p_random", "correct", "error", "to_answer", "to_later"),
-    *("yes_or_no", "clean", "knocked_out", "harmful", "first", "second", "logit"),
+    *("harmful", "first", "second", "logit", "runs", "holds"),
 }
 
 

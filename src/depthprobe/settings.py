@@ -133,6 +133,7 @@ class HubSource(Section):
 class DatasetSpec(Section):
     label: str | None = None
     facts: Key | None = None
+    world: Key | None = None
     hub: HubSource | None = None
     file: str | None = None
     question_column: str | None = None
@@ -141,8 +142,8 @@ class DatasetSpec(Section):
 
     @model_validator(mode="after")
     def _check_source(self) -> Self:
-        if [self.facts, self.hub, self.file].count(None) != 2:
-            raise ValueError("give exactly one of facts, hub and file")
+        if [self.facts, self.world, self.hub, self.file].count(None) != 3:
+            raise ValueError("give exactly one of facts, world, hub and file")
         return self
 
 
@@ -193,6 +194,7 @@ class ProbeSettings(Section):
 class ChallengeSettings(Section):
     patching: bool = True
     answer_only: bool = True
+    swapped_answer: bool = True
     abstention: bool = True
     p_true: bool = True
 

@@ -11,6 +11,7 @@ import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -23,20 +24,51 @@ from matplotlib.figure import Figure
 
 from depthprobe.settings import ChartSettings
 from depthprobe.store import storage
+from depthprobe.store.paths import Folders
 
 _MARKERS = "osD^vP<>"
 _NUMBERS = ("layer", "steps", "n", "value", "low", "high")
+KEYS = {
+    "pathways": ("model", "dataset", "layer", "group", "metric"),
+    "variants": ("variant", "model", "dataset", "layer", "group", "metric"),
+    "controls": ("model", "dataset", "metric", "group", "within"),
+    "detection": ("model", "dataset", "method", "metric"),
+    "robustness": ("variant", "claim", "model", "dataset"),
+    "safety": ("model", "steps", "metric"),
+}
 BASELINE: dict[str, Any] = {"color": "#666666", "linewidth": 0.8, "linestyle": ":"}
 DASHED: dict[str, Any] = {"linestyle": "--", "markerfacecolor": "white"}
 
 
-def read_frame(path: Path, keys: Sequence[str], *, sizes: bool = True) -> pd.DataFrame:
-    columns = [*keys, *["n"] * sizes, "value", "low", "high"]
+def read_frame(path: Path) -> pd.DataFrame:
+    """A table of estimates, with the columns that name its rows."""
+    columns = [
+        *KEYS[path.stem],
+        "verdict" if path.stem == "robustness" else "n",
+        "value",
+        "low",
+        "high",
+    ]
     frame = pd.DataFrame(storage.read_table(path, columns), columns=columns)
     try:
         return frame.assign(**{c: pd.to_numeric(frame[c]) for c in _NUMBERS if c in columns})
     except ValueError as error:
         raise storage.damaged(path, error) from None
+
+
+@dataclass(frozen=True)
+class Source:
+    """What a profile's or a run's charts are drawn from."""
+
+    folders: Folders
+    settings: ChartSettings
+
+    @cached_property
+    def overview(self) -> storage.Row:
+        return storage.read_json(self.folders.overview)
+
+    def frame(self, table: str) -> pd.DataFrame:
+        return read_frame(self.folders.table(table))
 
 
 def select(frame: pd.DataFrame, **wanted: object) -> pd.DataFrame:
@@ -87,7 +119,6 @@ class Canvas:
     figure: Figure
     panels: list[Axes]
     _body: Any
-    _table: Sequence[Sequence[str]]
 
     @classmethod
     def of(
@@ -100,25 +131,21 @@ class Canvas:
         panel_height: float = 2.3,
         legend_rows: int = 2,
         share_y: bool = True,
-        table: Sequence[Sequence[str]] = (),
     ) -> "Canvas":
         columns = min(columns, panels)
         rows, line_height = math.ceil(panels / columns), settings.font_size / 72 * 1.5
         lines = textwrap.wrap(caption, int(settings.width * 156 / settings.font_size))
         heights = [
             rows * panel_height + (legend_rows + 1) * line_height,
-            (len(lines) * 0.8 + len(table) + bool(table) / 2) * line_height,
+            len(lines) * 0.8 * line_height,
         ]
         figure = Figure((settings.width, round(sum(heights), 1)), layout="constrained")
         body, foot = figure.subfigures(2, 1, squeeze=False, height_ratios=heights).flat
-        row_height = line_height / heights[1]
-        _write_table(foot, table, row_height)
-        top = 0.95 - row_height * (len(table) + bool(table) / 4)
-        foot.text(0.01, top, "\n".join(lines), va="top", size="small", color="#444444")
+        foot.text(0.01, 0.95, "\n".join(lines), va="top", size="small", color="#444444")
         grid = list(body.subplots(rows, columns, sharey=share_y, squeeze=False).flat)
         for spare in grid[panels:]:
             spare.remove()
-        return cls(settings, figure, grid[:panels], body, table)
+        return cls(settings, figure, grid[:panels], body)
 
     def look(self, series: int) -> dict[str, Any]:
         """A series has one colour and one marker, so that it can be told in greyscale."""
@@ -161,11 +188,8 @@ class Canvas:
         for panel in self.panels:  # the solver's last bits vary from run to run
             left, bottom, width, height = (round(v, 4) for v in panel.get_position().bounds)
             panel.set_position((left, bottom, width, height))
-        # With these, the paper crops the small print, and typesets the table itself.
-        described = {
-            "chart_height": round(self._body.bbox_relative.height, 4),
-            "table": self._table,
-        }
+        # With this, the paper crops the small print.
+        described = {"chart_height": round(self._body.bbox_relative.height, 4)}
         metadata = {
             "png": {"Software": None},
             "svg": {"Creator": None, "Date": None, "Description": json.dumps(described)},
@@ -186,15 +210,6 @@ def _number_clip_paths(svg: bytes) -> bytes:
     for number, name in enumerate(re.findall(rb'<clipPath id="(\w+)"', svg)):
         svg = svg.replace(name, b"clip%d" % number)
     return svg
-
-
-def _write_table(foot: Any, table: Sequence[Sequence[str]], row_height: float) -> None:
-    """The first row is the header. A column is as wide as its longest cell."""
-    widths = [max(map(len, column)) + 3 for column in zip(*table, strict=True)]
-    for number, row in enumerate(table):
-        for at, cell in enumerate(row):
-            place = (0.01 + sum(widths[:at]) / sum(widths), 0.95 - number * row_height)
-            foot.text(*place, cell, va="top", size="small", weight="normal" if number else "bold")
 
 
 def warn_of_missing_glyphs(labels: Iterable[str]) -> None:

@@ -1,30 +1,51 @@
-"""Draws every chart that a profile's tables allow."""
+"""Draws every chart that a profile's tables allow. A chart is one entry of `CHARTS`."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import Any
 
-from depthprobe.charts.canvas import Canvas, house_style, read_frame, select, warn_of_missing_glyphs
-from depthprobe.charts.controls import draw_controls, draw_detection
-from depthprobe.charts.layers import LAYER_CHARTS, draw_layers
-from depthprobe.charts.moves import draw_moves
-from depthprobe.charts.published.drawing import draw_published
+from depthprobe.charts.canvas import Canvas, Source, house_style, select, warn_of_missing_glyphs
+from depthprobe.charts.controls import draw_aucs, draw_controls, draw_detection
+from depthprobe.charts.layers import LAYER_CHARTS, draw_by_layer, draw_layers
+from depthprobe.charts.published import draw_published
 from depthprobe.charts.representations import draw_representations
 from depthprobe.charts.robustness import draw_robustness
 from depthprobe.charts.saliency import draw_saliency
 from depthprobe.charts.steps import STEP_CHARTS, draw_steps
-from depthprobe.claims.moves import read_moves
-from depthprobe.pathways import flows
-from depthprobe.safety import separation
 from depthprobe.settings import ChartSettings
 from depthprobe.store import storage
-from depthprobe.store.paths import PUBLISHED, PUBLISHED_FIGURES, Folders
+from depthprobe.store.paths import PUBLISHED, PUBLISHED_FIGURES, TABLES, Folders
+from depthprobe.store.storage import Row
+
+
+@dataclass(frozen=True)
+class Chart:
+    """It is drawn for each family, as `<family>_<name>`, with the members that its table has."""
+
+    name: str
+    tables: tuple[str, ...]
+    draw: Callable[[Source, list[Row]], Canvas]
+    metric: str | None = None  # that a member must have: a model may be spared the challenges
+
+
+CHARTS = (
+    *(Chart(name, ("pathways",), partial(draw_by_layer, name), name) for name in LAYER_CHARTS),
+    Chart("auc_by_condition", ("controls",), draw_aucs),
+    Chart("controls", ("controls",), draw_controls),
+    Chart("detection", ("detection",), draw_detection),
+    Chart("saliency", ("saliency",), draw_saliency),
+    *(Chart(name, ("safety",), partial(draw_steps, name)) for name in STEP_CHARTS),
+    Chart("representations", ("representations", "safety"), draw_representations),
+)
 
 
 def draw_profile(
     tables: Path, settings: ChartSettings, suffixes: Sequence[str] = ("png", "svg")
 ) -> dict[str, bytes]:
     """Each chart's files, by name."""
-    return _rendered(_charts(Folders(tables, tables), settings), settings, suffixes)
+    return _rendered(_charts(Source(Folders(tables, tables), settings)), settings, suffixes)
 
 
 def draw_beside_published(
@@ -56,79 +77,40 @@ def _rendered(
     return files
 
 
-def _charts(folders: Folders, settings: ChartSettings) -> Iterator[tuple[str, Canvas]]:
-    overview, keys = storage.read_json(folders.overview), ("model", "dataset", "metric")
-    pairs, sweep = overview["pieces"], overview["sweep"]
-    named = [*pairs, *([sweep, *sweep["models"]] if sweep else [])]
-    shown = ("model", "label", "pairs", "judge")
+def _charts(source: Source) -> Iterator[tuple[str, Canvas]]:
+    pairs, sweep = source.overview["pieces"], source.overview["sweep"]
+    swept = sweep["models"] if sweep else []
+    named, shown = [*pairs, *swept, sweep or {}], ("model", "label", "pairs", "judge")
     warn_of_missing_glyphs(each[key] for each in named for key in shown if each.get(key))
-    for family, members in _by_family(pairs).items():
-        pathways = read_frame(folders.table("pathways"), (*keys, "layer", "group"))
-        for metric in LAYER_CHARTS:
-            # A model may be spared the challenges.
-            measured = set(select(pathways, metric=metric)["model"])
-            if own := [each for each in members if each["model"] in measured]:
-                yield f"{family}_{metric}", draw_layers(metric, pathways, own, settings)
-        if overview.get("controls", True):  # a `run` may have none
-            gaps = read_frame(folders.table("controls"), (*keys, "group", "within"))
-            yield f"{family}_controls", draw_controls(gaps, members, settings)
-            if len(detection := read_frame(folders.table("detection"), (*keys, "method"))):
-                yield f"{family}_detection", draw_detection(detection, members, settings)
-    if "controls" not in overview:  # these are a profile's alone
-        yield from _of_samples(folders, pairs, settings)
-        yield from _of_variants(folders, pairs, settings)
-    if sweep:
-        yield from _of_sweep(folders, sweep, settings)
+    written: Sequence[str] = TABLES
+    if "controls" in source.overview:  # a `run` has fewer
+        written = ["pathways", *(["controls", "detection"] if source.overview["controls"] else [])]
+    for chart in (chart for chart in CHARTS if chart.tables[0] in written):
+        rows = storage.read_table(source.folders.table(chart.tables[0]), ["model"])
+        rows = [row for row in rows if chart.metric in (None, row.get("metric"))]
+        for family, members in _by_family([*pairs, *swept], rows).items():
+            yield f"{family}_{chart.name}", chart.draw(source, members)
+    if "variants" in written:
+        yield from _of_variants(source, pairs)
 
 
-def _of_samples(
-    folders: Folders, pairs: list[storage.Row], settings: ChartSettings
-) -> Iterator[tuple[str, Canvas]]:
-    rows = storage.read_table(folders.table("saliency"), flows.COLUMNS)
-    measured = {(row["model"], row["dataset"]) for row in rows}
-    for family, own in _by_family(_among(pairs, measured)).items():
-        yield f"{family}_saliency", draw_saliency(rows, own, settings)
-    moves = list(read_moves(folders))
-    for family, own in _by_family([each.described for each in moves]).items():
-        yield f"{family}_moves", draw_moves([m for m in moves if m.described in own], settings)
-
-
-def _of_variants(
-    folders: Folders, pairs: list[storage.Row], settings: ChartSettings
-) -> Iterator[tuple[str, Canvas]]:
-    keys = ("variant", "model", "dataset")
-    claims = read_frame(folders.table("robustness"), (*keys, "claim", "verdict"), sizes=False)
+def _of_variants(source: Source, pairs: list[Row]) -> Iterator[tuple[str, Canvas]]:
+    claims = source.frame("robustness")
     if claims["value"].notna().any():
-        yield "robustness", draw_robustness(claims, pairs, settings)
-    for name in settings.variants:
-        layers = read_frame(folders.table("variants"), (*keys, "metric", "layer", "group"))
-        table = select(layers, variant=name)
-        measured = set(zip(table["model"], table["dataset"], strict=True))
-        for family, own in _by_family(_among(pairs, measured)).items():
+        yield "robustness", draw_robustness(claims, pairs, source.settings)
+    for name in source.settings.variants:
+        table = select(source.frame("variants"), variant=name)
+        for family, own in _by_family(pairs, table.to_dict("records")).items():
             for metric in ("delta_p", "answer_accuracy"):
-                chart = draw_layers(metric, table, own, settings, f"Variant {name}. ")
+                chart = draw_layers(metric, table, own, source.settings, f"Variant {name}. ")
                 yield f"{family}_{metric}.{name}", chart
 
 
-def _of_sweep(
-    folders: Folders, sweep: storage.Row, settings: ChartSettings
-) -> Iterator[tuple[str, Canvas]]:
-    safety = read_frame(folders.table("safety"), ("model", "steps", "metric"))
-    prompts = storage.read_table(folders.table("representations"), separation.COLUMNS)
-    for family, models in _by_family(sweep["models"]).items():
-        for chart in STEP_CHARTS:
-            yield f"{family}_{chart}", draw_steps(chart, safety, sweep, models, settings)
-        if sweep["pairs"]:
-            panels = draw_representations(prompts, safety, sweep, models, settings)
-            yield f"{family}_representations", panels
-
-
-def _among(pairs: list[storage.Row], places: set[tuple[str, str]]) -> list[storage.Row]:
-    return [pair for pair in pairs if (pair["model"], pair["dataset"]) in places]
-
-
-def _by_family(described: list[storage.Row]) -> dict[str, list[storage.Row]]:
-    families: dict[str, list[storage.Row]] = {}
+def _by_family(described: list[Row], rows: Sequence[Mapping[Any, Any]]) -> dict[str, list[Row]]:
+    """Those that have any of the rows. A sweep's model has no data set."""
+    measured = {(row["model"], row.get("dataset")) for row in rows}
+    families: dict[str, list[Row]] = {}
     for each in described:
-        families.setdefault(each["family"], []).append(each)
+        if (each["model"], each.get("dataset")) in measured:
+            families.setdefault(each["family"], []).append(each)
     return families

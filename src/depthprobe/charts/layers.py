@@ -7,7 +7,15 @@ import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.ticker import MaxNLocator
 
-from depthprobe.charts.canvas import BASELINE, DASHED, Canvas, select, short, without_small_groups
+from depthprobe.charts.canvas import (
+    BASELINE,
+    DASHED,
+    Canvas,
+    Source,
+    select,
+    short,
+    without_small_groups,
+)
 from depthprobe.settings import ChartSettings
 from depthprobe.store.storage import Row
 
@@ -51,6 +59,10 @@ LAYER_CHARTS = {
         baseline=0.5,
     ),
 }
+
+
+def draw_by_layer(metric: str, source: Source, pairs: list[Row]) -> Canvas:
+    return draw_layers(metric, source.frame("pathways"), pairs, source.settings)
 
 
 def draw_layers(

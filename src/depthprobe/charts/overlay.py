@@ -9,6 +9,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from depthprobe.charts.canvas import (
+    KEYS,
     Canvas,
     house_style,
     read_frame,
@@ -16,36 +17,36 @@ from depthprobe.charts.canvas import (
     short,
     without_small_groups,
 )
-from depthprobe.charts.controls import COMPARED, WITHIN
+from depthprobe.charts.controls import in_panels
 from depthprobe.charts.layers import LAYER_CHARTS
 from depthprobe.charts.steps import STEP_CHARTS
 from depthprobe.settings import ChartSettings
 from depthprobe.store import storage
 
-# Each chart's table, and the columns that name a row of it.
 _TABLES = {
-    **dict.fromkeys(LAYER_CHARTS, ("pathways", ("model", "dataset", "layer", "group", "metric"))),
-    **dict.fromkeys(STEP_CHARTS, ("safety", ("model", "steps", "metric"))),
-    "controls": ("controls", ("model", "dataset", "metric", "group", "within")),
-    "detection": ("detection", ("model", "dataset", "method", "metric")),
+    **dict.fromkeys(LAYER_CHARTS, "pathways"),
+    **dict.fromkeys(STEP_CHARTS, "safety"),
+    **dict.fromkeys(["controls", "auc_by_condition"], "controls"),
+    "detection": "detection",
 }
 _OLD: dict[str, Any] = {"linestyle": ":", "markerfacecolor": "white", "alpha": 0.8}
 
 
 def source(figure: str) -> tuple[str, str, tuple[str, ...]] | None:
     """From a figure's name: its chart, its table, and the columns that name a row."""
-    return next(((c, *_TABLES[c]) for c in _TABLES if figure.endswith(f"_{c}")), None)
+    found = (chart for chart in _TABLES if figure.endswith(f"_{chart}"))
+    return next(((chart, _TABLES[chart], KEYS[_TABLES[chart]]) for chart in found), None)
 
 
 def plotted(results: Path, figure: str, min_group: int) -> pd.DataFrame:
     """The rows that a figure shows, each with its `panel` and `series`. A gap has no value."""
     found = source(figure)
     assert found
-    chart, table, keys = found
+    chart, table, _ = found
     overview = storage.read_json(results / "overview.json")
     described = overview["pieces"] + (overview["sweep"] or {}).get("models", [])
     models = [each["model"] for each in described if f"{each['family']}_{chart}" == figure]
-    rows = read_frame(results / f"{table}.csv", keys)
+    rows = read_frame(results / f"{table}.csv")
     rows = rows[rows["model"].isin(models)].copy()
     if chart in STEP_CHARTS:
         titles = {metric: axis for metric, axis, _ in STEP_CHARTS[chart]}
@@ -57,8 +58,10 @@ def plotted(results: Path, figure: str, min_group: int) -> pd.DataFrame:
         return rows[(rows["metric"] == chart) & rows["group"].isin(LAYER_CHARTS[chart].groups)]
     if chart == "detection":
         return rows.assign(panel=rows["metric"], series=pair + ": " + rows["method"])
-    rows = rows.assign(panel=rows["metric"].map(COMPARED), series=pair + ": " + rows["within"])
-    return rows[(rows["group"] == "Q-A") & rows["within"].isin(WITHIN)].dropna(subset="panel")
+    if chart == "auc_by_condition":
+        is_shown = rows["metric"].str.fullmatch("probe_auc|auc_clean_minus_.*|auc_(?!.*minus).*")
+        return rows.assign(panel=pair, series=rows["metric"])[is_shown]
+    return in_panels(rows.assign(series=pair + ": " + rows["within"]))
 
 
 def draw_overlay(old: pd.DataFrame, new: pd.DataFrame) -> bytes:

@@ -1,23 +1,17 @@
 """A row for each looped model: its prompts' principal components by step, and their separation."""
 
-import pandas as pd
 from matplotlib.artist import Artist
 
-from depthprobe.charts.canvas import BASELINE, Canvas, select, short
+from depthprobe.charts.canvas import BASELINE, Canvas, Source, select, short
 from depthprobe.safety import separation
-from depthprobe.settings import ChartSettings
-from depthprobe.store.storage import Cells, Row
+from depthprobe.store.storage import Row, read_table
 
 _SHOWN = 4  # the first step counts, as in the published figure
 
 
-def draw_representations(
-    prompts: list[Cells],
-    table: pd.DataFrame,
-    sweep: Row,
-    models: list[Row],
-    settings: ChartSettings,
-) -> Canvas:
+def draw_representations(source: Source, models: list[Row]) -> Canvas:
+    prompts = read_table(source.folders.table("representations"), separation.COLUMNS)
+    table, sweep, settings = source.frame("safety"), source.overview["sweep"], source.settings
     columns = min(_SHOWN, *(len(model["steps"]) for model in models)) + 1
     caption = (
         f"The last prompt token's final state ({short(sweep['pairs'], 80)}), with one PCA a panel, "

@@ -11,18 +11,16 @@ from matplotlib.lines import Line2D
 from depthprobe.charts.canvas import BASELINE, Canvas, select, short
 from depthprobe.charts.layers import dataset_labels
 from depthprobe.claims.catalogue import PATHWAY_CLAIMS, Claim
-from depthprobe.claims.verdicts import POOLED
+from depthprobe.claims.verdicts import POOLED, Verdict
 from depthprobe.pathways.variants import DEFAULT
 from depthprobe.settings import ChartSettings
 from depthprobe.store.storage import Row
 
 _OPEN = "Inconclusive"
-_KINDS = {
-    "holds": "Holds",
-    "holds but smaller": "Holds",
-    "not specific": "A placebo matches it",
-    "fails": "Fails, or rules out the published effect",
-    "published effect ruled out": "Fails, or rules out the published effect",
+_HOLDS, _FAILS = "Holds", "Fails, or rules out the published effect"
+_KINDS: dict[str, str] = {
+    **dict.fromkeys([Verdict.HOLDS, Verdict.SMALLER], _HOLDS),
+    **dict.fromkeys([Verdict.FAILS, Verdict.RULED_OUT], _FAILS),
 }
 
 
@@ -37,7 +35,7 @@ def draw_robustness(table: pd.DataFrame, pairs: list[Row], settings: ChartSettin
         f"{models} on {sets}. Each claim's {'pooled ' * is_pooled}estimate and 95% interval under "
         f"each variant. {'A grey tick is one model on one set. ' * is_pooled}The claim lies on the "
         "shaded side of the dotted line. No point: no estimate. Units are points of ΔP or of "
-        "accuracy, except for the share, the popularity (log₁₀) and the two AUCs."
+        "accuracy, except for the popularity (log₁₀) and the AUCs."
     )
     height = (5.5 + 1.15 * len(variants)) * settings.font_size / 72
     canvas = Canvas.of(
@@ -65,12 +63,10 @@ def draw_robustness(table: pd.DataFrame, pairs: list[Row], settings: ChartSettin
 
 
 def _looks(canvas: Canvas) -> dict[str, dict[str, Any]]:
-    holds, placebo, fails = dict.fromkeys(_KINDS.values())
     point = {"linestyle": "none", "markersize": 4}
     return {
-        holds: point | canvas.look(0),
-        placebo: point | canvas.look(1),
-        fails: point | canvas.look(2) | {"marker": "X", "markersize": 5},
+        _HOLDS: point | canvas.look(0),
+        _FAILS: point | canvas.look(2) | {"marker": "X", "markersize": 5},
         _OPEN: point | canvas.look(3) | {"marker": "o", "markerfacecolor": "white"},
     }
 

@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 from matplotlib.axes import Axes
 
-from depthprobe.charts.canvas import BASELINE, Canvas, select, short
+from depthprobe.charts.canvas import BASELINE, Canvas, Source, select, short
 from depthprobe.settings import ChartSettings
 from depthprobe.store.storage import Row
 
@@ -23,9 +23,8 @@ STEP_CHARTS = {
 _BOUND: dict[str, Any] = {"linestyle": ":", "markersize": 3, "markerfacecolor": "white"}
 
 
-def draw_steps(
-    chart: str, table: pd.DataFrame, sweep: Row, models: list[Row], settings: ChartSettings
-) -> Canvas:
+def draw_steps(chart: str, source: Source, models: list[Row]) -> Canvas:
+    table, sweep, settings = source.frame("safety"), source.overview["sweep"], source.settings
     caption = _caption(table, sweep, models, settings)
     canvas = Canvas.of(settings, 2, caption, legend_rows=(len(models) + 1) // 2, share_y=False)
     is_real = all(model["is_ouro"] for model in models) and not sweep["local_judge"]

@@ -18,6 +18,8 @@ from depthprobe.store.storage import Cells
 _KEYS = (
     "table",
     "variant",
+    "world",
+    "draw",
     "claim",
     "model",
     "dataset",

@@ -16,9 +16,10 @@ from pypdf.errors import PyPdfError
 
 from depthprobe import params
 from depthprobe.charts import overlay
-from depthprobe.charts.published.sides import nearest_run
+from depthprobe.charts.figures import CHARTS
 from depthprobe.checks import compare
 from depthprobe.checks.compare import RowChange
+from depthprobe.claims.published import nearest_profile
 from depthprobe.errors import DepthprobeError
 from depthprobe.pipeline.status import Status, by_cause
 from depthprobe.settings import ChartSettings, leaves
@@ -36,13 +37,6 @@ from depthprobe.store.paths import (
 _CONTEXT_WORDS = 6
 STYLE_ONLY = "style only"
 _NO_RESULTS = ("plan.json", "recertified.json")
-# The tables behind each chart that has no overlay, by the end of its name.
-_DRAWN_FROM = {
-    "saliency": ("saliency",),
-    "moves": ("moves",),
-    "robustness": ("robustness",),
-    "representations": ("representations", "safety"),
-}
 _PREVIEW_WIDTH = 640
 
 
@@ -185,7 +179,7 @@ def _figure(
         return FigureChange(name, "a new encoding of the same picture", {}, [])
     source = overlay.source(file.stem)
     if file.parent.name == PUBLISHED_FIGURES or not source:  # these have no overlay
-        read = _tables_behind(file, new)
+        read = _tables_behind(file)
         if changed := [t.name for t in read if _content(old.root / t) != _content(t)]:
             return FigureChange(name, f"redrawn, as {' and '.join(changed)} changed", pictures, [])
     else:
@@ -201,18 +195,14 @@ def _figure(
     return FigureChange(name, STYLE_ONLY, {k: _preview(png) for k, png in pictures.items()}, [])
 
 
-def _tables_behind(figure: Path, version: _Version) -> list[Path]:
+def _tables_behind(figure: Path) -> list[Path]:
     if figure.parent.name == PUBLISHED_FIGURES:
-        runs = {
-            file.parent.name: Folders.of(file.parent.name)
-            for file in RESULTS.glob("*/overview.json")
-        }
-        family = figure.stem.partition("_")[0]
-        run = nearest_run(runs, family, version.min_group(""))
-        table = "safety" if family == "ouro" else "pathways"
-        return [PUBLISHED, *([runs[run.profile].table(table)] if run else [])]
-    of_a_variant = ("variants",) if "." in figure.stem else ()
-    tables = of_a_variant or _DRAWN_FROM.get(figure.stem.rpartition("_")[2], ())
+        overviews = {f.parent.name: storage.read_json(f) for f in RESULTS.glob("*/overview.json")}
+        profile = nearest_profile(figure.stem, overviews)
+        tables = ["safety"] if figure.stem.startswith("ouro") else ["pathways", "variants"]
+        return [PUBLISHED, *(Folders.of(profile).table(table) for table in tables if profile)]
+    tables = [table for c in CHARTS if figure.stem.endswith(f"_{c.name}") for table in c.tables]
+    tables = ["variants"] if "." in figure.stem else tables or ["robustness"]
     return [Folders.of(figure.parent.name).table(table) for table in tables]
 
 

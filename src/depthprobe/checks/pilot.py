@@ -58,7 +58,8 @@ def _smaller(params: ProfileParams) -> ProfileParams:
     sweep = params.profile.safety
     ends = sorted({min(sweep.steps), max(sweep.steps)}) if sweep.steps else []
     sweep = sweep.model_copy(update={"steps": ends})
-    profile = params.profile.model_copy(update={"samples": FEWEST_SAMPLES, "safety": sweep})
+    smaller = {"samples": FEWEST_SAMPLES, "safety": sweep, "draws": params.profile.draws and 1}
+    profile = params.profile.model_copy(update=smaller)
     decoding = {
         key: each.model_copy(update={"max_new_tokens": min(NEW_TOKENS, each.max_new_tokens)})
         for key, each in params.decoding.items()
@@ -85,6 +86,8 @@ class _Estimate:
             samples = profile.samples_of(job.axes[0])
             if job.kind == "saliency":
                 samples = min(samples, job.stage.samples)
+            if job.kind == "draws":
+                samples *= profile.draws or 1
             scale, part = samples / FEWEST_SAMPLES, "the pathways"
         elif isinstance(job.files, SweepPoint):
             repeats = len(profile.safety.steps) / len(self._small.profile.safety.steps)

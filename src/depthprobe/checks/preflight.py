@@ -30,7 +30,7 @@ from depthprobe.safety.prompts import load_pairs, load_prompts
 from depthprobe.safety.responses import check_template
 from depthprobe.settings import ModelSpec, Precision
 
-_PATHWAY_STAGES = ("answers", "activations", "saliency")
+_PATHWAY_STAGES = ("answers", "activations", "saliency", "draws")
 _RECORD_BYTES, _BYTES_PER_TOKEN = 64, 5  # of stored prompts and responses
 
 
@@ -162,7 +162,7 @@ class Survey:
             if job.kind == "activations" and job.axes[0] == key:
                 wanted = job.stage.conditions
                 sets = 1 + len(wanted.same_pass) + len(wanted.own_passes)
-                arrays = len(CONDITIONS) * sets + wanted.edits
+                arrays = len(CONDITIONS) * sets + len(wanted.edits)
                 stored = 2 * arrays * self._params.profile.samples_of(key) * values
                 self.disk += 2 * stored
                 self._journal = max(self._journal, 3 * stored)

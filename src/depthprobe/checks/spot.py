@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
-from itertools import groupby, zip_longest
+from itertools import chain, groupby, zip_longest
 from typing import TypeVar
 
 from depthprobe.checks.compare import OTHER_DATA, Finding, RowChange, Status
@@ -13,6 +13,7 @@ from depthprobe.machine import Machine
 from depthprobe.models.checkpoint import Checkpoint
 from depthprobe.models.runner import Runner
 from depthprobe.pathways.answers import ask, to_sample
+from depthprobe.pathways.partners import Partners
 from depthprobe.pathways.passes import observe
 from depthprobe.pathways.records import DIGEST_COLUMNS, answer_records, sample_records
 from depthprobe.pipeline.jobs import RECORDS, Job
@@ -114,10 +115,14 @@ def _recompute(
     """Their donors are asked too, and so is one question whose answer was dropped."""
     pair = subject.pair
     recorded = {name: _recorded(pair, name) for name in RECORDS["answers"] + RECORDS["activations"]}
-    donors = {key: recorded["challenges.parquet"].get(key, {}).get("donor") for key in ids}
+    challenged = recorded["challenges.parquet"]
+    partners = {
+        key: [challenged.get(key, {}).get(kind) for kind in Partners._fields] for key in ids
+    }
     answered = recorded["answers.parquet"]
     dropped = [key for key, row in answered.items() if row["correct"] is None][:1]
-    wanted = [key for key in dict.fromkeys([*ids, *donors.values(), *dropped]) if key in questions]
+    needed = dict.fromkeys([*ids, *chain(*partners.values()), *dropped])
+    wanted = [key for key in needed if key in questions]
     replies = ask(runner, [questions[key] for key in wanted], subject.answers.answers)
     calls = CloseCalls(pair.close_calls("answers"))
     graded = (reply for reply in replies if reply.correct is not None)
@@ -125,7 +130,9 @@ def _recompute(
     answers = answer_records([reply.row() for reply in replies])
     found = {"answers.parquet": records.to_rows(answers)}
     if kept := [samples[key] for key in ids if key in samples]:
-        given = [samples.get(donors[sample.id] or "") for sample in kept]
+        given = [
+            Partners(*(samples.get(key or "") for key in partners[sample.id])) for sample in kept
+        ]
         calls = CloseCalls(pair.close_calls("activations"))
         observed = observe(runner, kept, given, subject.activations.conditions, calls)
         found["samples.parquet"] = records.to_rows(sample_records(kept, answers))
@@ -133,7 +140,7 @@ def _recompute(
         found["variant_digests.csv"] = observed.variant_digests
         # A copy of the data that lacks a donor cannot give its sample's challenges.
         found["challenges.parquet"] = [
-            row for row in observed.challenges if donors[row["id"]] in (None, *questions)
+            row for row in observed.challenges if set(partners[row["id"]]) <= {None, *questions}
         ]
     for key in (key for key in ids + dropped if key in questions):
         rows = {name: row for name, own in found.items() for row in own if row["id"] == key}
@@ -151,7 +158,9 @@ def _recorded(pair: Pair, name: str) -> dict[str, Row]:
 
 def _judge(subject: str, found: dict[str, Row], recorded: dict[str, dict[str, Row]]) -> Finding:
     for name, row in found.items():
-        change = RowChange(recorded[name].get(row["id"], {}), row)
+        before = recorded[name].get(row["id"], {})
+        # An outdated profile lacks the fields of later controls.
+        change = RowChange(before, {k: v for k, v in row.items() if k in before or not before})
         if change.columns and name == "digests.csv" and change.is_slight:
             return Finding(Status.CLOSE, subject, "its activations differ in their last digits")
         if change.columns:

@@ -22,7 +22,7 @@ from depthprobe.pipeline.jobs import Job
 from depthprobe.settings import PathwaySettings, differing
 from depthprobe.store import baseline
 from depthprobe.store.charts import indexed_charts
-from depthprobe.store.paths import PAPER, RESULTS, Folders, files_in
+from depthprobe.store.paths import KNOWN_PROFILE, PAPER, RESULTS, Folders, files_in
 
 _DAMAGE = (DepthprobeError, OSError, LookupError, ValueError, TypeError)  # of an edited file
 
@@ -73,10 +73,12 @@ class Report:
             return f"FAILED: not the committed bytes. Differences named above: {failures}."
         if not self.passed:
             return "FAILED: no sample could be checked."
-        unproven = (Status.NO_REFERENCE, Status.NOT_CHECKED, Status.OUTDATED)
+        old = {f.subject.partition(":")[0] for f in self.findings if f.status == Status.OUTDATED}
+        outdated = f" Outdated: {', '.join(sorted(old))}." if old else ""
+        unproven = (Status.NO_REFERENCE, Status.NOT_CHECKED)
         if gaps := [f"{statuses[status]} {status}" for status in unproven if statuses[status]]:
-            return f"No difference in what could be compared; {', '.join(gaps)}."
-        return "PASSED: the same bytes."
+            return f"No difference in what could be compared; {', '.join(gaps)}.{outdated}"
+        return f"PASSED: the same bytes.{outdated}"
 
 
 def verify(
@@ -185,6 +187,7 @@ def _receipts_in_use(found: status.Status, profile: str) -> list[str]:
 def _differing_settings(params: Params, profiles: list[str]) -> list[str]:
     sections = {*PathwaySettings.model_fields, "charts"}
     own = {name: params.of(name).model_dump(include=sections) for name in profiles}
+    own.pop(KNOWN_PROFILE, None)  # its model knows one prompt
     return [
         f"{key} is {' and '.join(f'{value} in {name}' for name, value in values.items())}."
         for key, values in differing(own).items()

@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping
 
-from depthprobe.claims.table import judged, pathway_evidence
+from depthprobe.claims.catalogue import PATHWAY_CLAIMS
+from depthprobe.claims.table import by_key, judged, pathway_evidence
 from depthprobe.pathways.variants import DEFAULT
 from depthprobe.store.storage import Cells
 
@@ -19,7 +20,8 @@ def judge_variants(
     for row in controls:
         by_variant.setdefault(row["variant"], []).append(row)
     # Every variant is judged on the same family of tests, which leaves out the challenges.
-    measured = {each.claim for each in pathway_evidence(controls, places) if each.estimate}
+    keys = {key[2:] for key in by_key(controls)}
+    measured = {claim for claim in PATHWAY_CLAIMS if claim.row in keys and not claim.with_c_1}
     rows = []
     for name, own in by_variant.items():
         evidence = [each for each in pathway_evidence(own, places) if each.claim in measured]

@@ -1,16 +1,16 @@
 """claims.csv, and its summary for the terminal."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from depthprobe.claims.catalogue import (
     PATHWAY_CLAIMS,
-    PROBE_AUC,
     SALIENCY_CLAIMS,
     SEPARATION_GROWS,
     STATEMENTS,
     Claim,
+    overall,
 )
 from depthprobe.claims.safety import safety_findings
 from depthprobe.claims.verdicts import POOLED, Evidence, pool, q_values
@@ -22,23 +22,28 @@ from depthprobe.store.storage import Cells
 
 COLUMNS = (
     *("claim", "model", "dataset", "value", "low", "high", "verdict"),
-    *("n", "q", "placebo_low", "placebo_high"),
+    *("n", "q", "placebo_low", "placebo_high", "specific"),
 )
 Place = tuple[str, str]  # a model's name and a data set
+Keyed = dict[tuple[str, ...], Cells]
 
 
 def judge_claims(
     tables: Mapping[str, list[Cells]],
+    with_c_1: list[Cells],
     places: list[Place],
     sweep: Sweep | None,
     false_discovery_rate: float,
 ) -> list[Cells]:
+    """`with_c_1` has the rows of each pair's variant that fixes C at 1."""
     rows = tables["controls"] + tables["detection"]
-    pairs = [*pathway_evidence(rows, places), *_saliency_evidence(tables["saliency"], rows, places)]
+    pairs = [*pathway_evidence(rows, places, with_c_1)]
+    pairs += _saliency_evidence(tables["saliency"], rows, places)
     if sweep:
         for claim, model, estimate in safety_findings(sweep):
             label = sweep.pairs_label if claim == SEPARATION_GROWS else sweep.label
-            pairs.append(Evidence(claim, model, storage.as_text(str(label)), estimate))
+            found = estimate.within(claim.bounds) if estimate and estimate.n else None
+            pairs.append(Evidence(claim, model, storage.as_text(str(label)), found))
     return judged(pairs, false_discovery_rate)
 
 
@@ -71,23 +76,33 @@ def summary(path: Path) -> str:
     )
 
 
-def pathway_evidence(rows: list[Cells], places: list[Place]) -> Iterator[Evidence]:
+def pathway_evidence(
+    rows: list[Cells], places: list[Place], with_c_1: Sequence[Cells] = ()
+) -> Iterator[Evidence]:
     """`rows` are those of controls.csv and detection.csv."""
-    found = _by_key(rows)
-    for claim, key in PATHWAY_CLAIMS.items():
+    usual, fixed = by_key(rows), by_key(with_c_1)
+    for claim in PATHWAY_CLAIMS:
         for place in places:
-            if not (row := found.get((*place, *key))):
-                yield Evidence(claim, *place, None)
-                continue
-            estimate = Estimate(int(row["n"]), *(_number(row, c) for c in ("value", "low", "high")))
-            placebo = (_number(row, "placebo_low"), _number(row, "placebo_high"))
-            yield Evidence(claim, *place, estimate, placebo, _is_at_chance(found, place))
+            yield evidence_of(claim, fixed if claim.with_c_1 else usual, place)
+
+
+def evidence_of(claim: Claim, found: Keyed, place: Place) -> Evidence:
+    """Nothing has been run on a group that is empty."""
+    row = found.get((*place, *claim.row))
+    groups = [found.get((*place, "answer_accuracy", group, "all")) for group in "QA"]
+    is_empty = claim.needs_groups and any(group and group["n"] == "0" for group in groups)
+    if not row or row["n"] == "0" or is_empty:
+        return Evidence(claim, *place, None)
+    estimate = Estimate(int(row["n"]), *(_number(row, c) for c in ("value", "low", "high")))
+    placebo = (_number(row, "placebo_low"), _number(row, "placebo_high"))
+    at_chance = _is_at_chance(found, place)
+    return Evidence(claim, *place, estimate.within(claim.bounds), placebo, at_chance)
 
 
 def _saliency_evidence(
     rows: list[Cells], controls: list[Cells], places: list[Place]
 ) -> Iterator[Evidence]:
-    found = _by_key(controls)
+    found = by_key(controls)
     for claim, (flow, of_logit) in SALIENCY_CLAIMS.items():
         for place in places:
             own = [row for row in rows if (row["model"], row["dataset"]) == place]
@@ -96,7 +111,7 @@ def _saliency_evidence(
             yield Evidence(claim, *place, depth if own else None, probe_at_chance=at_chance)
 
 
-def _by_key(rows: list[Cells]) -> dict[tuple[str, ...], Cells]:
+def by_key(rows: Sequence[Cells]) -> Keyed:
     """Keyed as the catalogue names them, after their model and data set."""
     keyed = {}
     for row in rows:
@@ -105,8 +120,8 @@ def _by_key(rows: list[Cells]) -> dict[tuple[str, ...], Cells]:
     return keyed
 
 
-def _is_at_chance(found: dict[tuple[str, ...], Cells], place: Place) -> bool:
-    auc = found.get((*place, *PROBE_AUC))
+def _is_at_chance(found: Keyed, place: Place) -> bool:
+    auc = found.get((*place, *overall("probe_auc")))
     return auc is not None and not _number(auc, "low") > 0.5
 
 
@@ -125,5 +140,6 @@ def _judge(family: list[Evidence], false_discovery_rate: float) -> Iterator[Cell
             "q": q,
             "placebo_low": each.placebo[0],
             "placebo_high": each.placebo[1],
+            "specific": {True: "true", False: "false", None: ""}[each.is_specific],
         }
         yield storage.as_cells(row)

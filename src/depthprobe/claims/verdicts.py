@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import StrEnum
 from statistics import fmean, stdev
 
 import numpy as np
@@ -13,6 +14,20 @@ from depthprobe.claims.catalogue import Claim
 from depthprobe.stats.estimates import FEWEST_TO_COMPARE, Estimate, Z, student
 
 POOLED = "all"
+
+
+class Verdict(StrEnum):
+    NOT_RUN = "not run"
+    AT_CHANCE = "probe at chance"
+    FAILS = "fails"
+    SMALLER = "holds but smaller"
+    HOLDS = "holds"
+    RULED_OUT = "published effect ruled out"
+    INCONCLUSIVE = "inconclusive"
+
+    @property
+    def holds(self) -> bool:
+        return self in (Verdict.HOLDS, Verdict.SMALLER)
 
 
 @dataclass(frozen=True)
@@ -41,22 +56,28 @@ class Evidence:
         reach = self.estimate.value - (self.estimate.low if distance > 0 else self.estimate.high)
         return _normal_p(distance, reach / Z) if self.pooled_p is None else self.pooled_p
 
-    def verdict(self, q: float, false_discovery_rate: float) -> str:
+    @property
+    def is_specific(self) -> bool | None:
+        """Whether it lies beyond the placebos, on the claimed side. None if there are none."""
+        if not self.estimate or math.isnan(self.estimate.value + sum(self.placebo)):
+            return None
+        side = self.claim.side
+        return all(side * self.estimate.value > side * end for end in self.placebo)
+
+    def verdict(self, q: float, false_discovery_rate: float) -> Verdict:
         if not self.estimate:
-            return "not run"
+            return Verdict.NOT_RUN
         if not self.is_testable:
-            return "probe at chance" if self.probe_at_chance else "inconclusive"
+            return Verdict.AT_CHANCE if self.probe_at_chance else Verdict.INCONCLUSIVE
         # With the signs turned, every claim says "above".
         claim, side = self.claim, self.claim.side
         low, high = sorted([side * self.estimate.low, side * self.estimate.high])
         is_smaller = claim.published is not None and high < side * claim.published
         if q <= false_discovery_rate and high < side * claim.null:
-            return "fails"
+            return Verdict.FAILS
         if q <= false_discovery_rate and low > side * claim.null:
-            if any(side * end >= side * self.estimate.value for end in self.placebo):
-                return "not specific"
-            return "holds but smaller" if is_smaller else "holds"
-        return "published effect ruled out" if is_smaller else "inconclusive"
+            return Verdict.SMALLER if is_smaller else Verdict.HOLDS
+        return Verdict.RULED_OUT if is_smaller else Verdict.INCONCLUSIVE
 
 
 def pool(claim: Claim, pairs: Sequence[Evidence]) -> Evidence:
@@ -86,7 +107,7 @@ def pool(claim: Claim, pairs: Sequence[Evidence]) -> Evidence:
         p = max(p, 2 * float(stdtr(count - 1, -abs(distance) / error)))
     n = sum(each.n for own in sets for each in own)
     low, high = (_placebo_end(list(by_dataset.values()), end) for end in (0, 1))
-    estimate = Estimate(n, value, value - below, value + above)
+    estimate = Estimate(n, value, value - below, value + above).within(claim.bounds)
     return Evidence(claim, POOLED, POOLED, estimate, (low, high), pooled_p=p)
 
 

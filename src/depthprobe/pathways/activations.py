@@ -53,9 +53,16 @@ def compute(
     """For each condition, float16 [sample, layer, width]."""
     names, calls = list(inputs[0]), calls or CloseCalls()
     flat = [each[name] for each in inputs for name in names]
-    results = zip(flat, runner.collect(Activations(site), flat), strict=True)
-    stored = [to_stored(values, _key(given, prefix), calls) for given, values in results]
+    stored = stored_activations(runner, flat, site, calls, prefix)
     return {name: np.stack(stored[at :: len(names)]) for at, name in enumerate(names)}
+
+
+def stored_activations(
+    runner: Runner, inputs: Sequence[Input], site: Site, calls: CloseCalls, prefix: str = ""
+) -> list[np.ndarray]:
+    """For each input, float16 [layer, width]."""
+    results = zip(inputs, runner.collect(Activations(site), inputs), strict=True)
+    return [to_stored(values, _key(given, prefix), calls) for given, values in results]
 
 
 def _key(given: Input, prefix: str) -> str:

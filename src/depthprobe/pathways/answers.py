@@ -178,6 +178,7 @@ def to_sample(tokenizer: Tokenizer, reply: Reply, calls: CloseCalls | None = Non
         ),
         content_tokens=exact_tokens.content_tokens(question.question, in_question),
         exact_spans=tuple(end for at in exact for end in characters[at]),
+        asks_for=question.property,
     )
 
 

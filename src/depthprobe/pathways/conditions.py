@@ -2,11 +2,9 @@
 
 from pydantic import Field
 
-from depthprobe.pathways.interventions import CONDITIONS
+from depthprobe.pathways.interventions import CONDITIONS, EDITS, Edit
 from depthprobe.pathways.variants import ActivationSet
 from depthprobe.settings import AnswerSettings, ChallengeSettings, Section
-
-EDITS = ("patched", "patched_other", "answer_only")  # of the question, by the challenges
 
 
 class Conditions(Section):
@@ -18,10 +16,16 @@ class Conditions(Section):
     own_passes: list[ActivationSet] = Field(default=[])
 
     @property
-    def edits(self) -> int:
-        return 2 * self.challenges.patching + self.challenges.answer_only
+    def edits(self) -> list[Edit]:
+        """One with no switch of its own runs whenever any challenge does."""
+        switches = dict(self.challenges)
+        return [
+            edit
+            for edit in EDITS
+            if (switches[edit.switch] if edit.switch else any(switches.values()))
+        ]
 
     @property
     def inputs_per_sample(self) -> int:
         asked = self.challenges.abstention + self.challenges.p_true
-        return len(CONDITIONS) * (1 + len(self.own_passes)) + self.edits + asked
+        return len(CONDITIONS) * (1 + len(self.own_passes)) + len(self.edits) + asked

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from depthprobe.stats import estimates
-from depthprobe.stats.estimates import Estimate
+from depthprobe.stats.estimates import POINTS, POSITIVE, Estimate
 from depthprobe.store import storage
 from depthprobe.store.records import Records
 
@@ -84,8 +84,8 @@ def measure(layer: Probabilities, samples: Records) -> Iterator[tuple[str, str, 
     correct = samples["correct"]
     exact, random = layer.delta_p(layer.exact), layer.delta_p(layer.random)
     for group, members in layer.groups().items():
-        yield group, "delta_p", estimates.mean(exact[members])
-        yield group, "delta_p_random", estimates.mean(random[members])
+        yield group, "delta_p", estimates.mean(exact[members]).within(POINTS)
+        yield group, "delta_p_random", estimates.mean(random[members]).within(POINTS)
         yield group, "answer_accuracy", estimates.share(correct[members], 100)
         if group == "all":
             continue
@@ -93,8 +93,8 @@ def measure(layer: Probabilities, samples: Records) -> Iterator[tuple[str, str, 
         # A knockout pushes probes toward "wrong", so Q-Anchored may only mean "predicted right".
         for prediction, given in layer.predictions().items():
             both = members & given
-            yield group, f"delta_p_{prediction}", estimates.mean(exact[both])
+            yield group, f"delta_p_{prediction}", estimates.mean(exact[both]).within(POINTS)
             yield group, f"answer_accuracy_{prediction}", estimates.share(correct[both], 100)
     yield "all", "probe_auc", estimates.auc(correct, layer.clean, cross_fitted=True)
     for count in ("exact_tokens", "random_tokens"):
-        yield "all", count, estimates.mean(samples[count].astype(float))
+        yield "all", count, estimates.mean(samples[count].astype(float)).within(POSITIVE)

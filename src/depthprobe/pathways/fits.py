@@ -6,6 +6,7 @@ import numpy as np
 
 from depthprobe.errors import DepthprobeError
 from depthprobe.pathways.controls.replicates import Replicates
+from depthprobe.pathways.controls.retrained import retrained_logits
 from depthprobe.pathways.controls.scores import Scorer
 from depthprobe.pathways.interventions import CONDITIONS
 from depthprobe.pathways.samples import Sample, labels
@@ -49,6 +50,7 @@ def fit_pair(
             activations, replicates, fitted.c, best, settings, replication.mixture, calls
         )
         scores = scorer.fields(name)
+        scores |= retrained_logits(samples, activations, plan, settings, calls, name)
     probabilities = {**ids, "best_layer": fitted.best_layer, **by_layer}
     return PairFit(probabilities, ids | scores, fitted.c, plan.folds)
 

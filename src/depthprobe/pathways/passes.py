@@ -8,6 +8,7 @@ from depthprobe.pathways.activations import compute, compute_sets
 from depthprobe.pathways.conditions import Conditions
 from depthprobe.pathways.controls.challenges import run_challenges
 from depthprobe.pathways.interventions import CONDITIONS, knockouts
+from depthprobe.pathways.partners import Partners
 from depthprobe.pathways.samples import Sample
 from depthprobe.store.hashing import digest
 from depthprobe.store.rounding import CloseCalls
@@ -32,14 +33,14 @@ class Observed:
 def observe(
     runner: Runner,
     samples: Sequence[Sample],
-    donors: Sequence[Sample | None],
+    partners: Sequence[Partners],
     conditions: Conditions,
     calls: CloseCalls,
 ) -> Observed:
     sets = {"": conditions.probed} | {each.prefix: each for each in conditions.same_pass}
     same_pass = compute_sets(runner, samples, sets, calls)
     own = {name: same_pass.pop(name) for name in CONDITIONS}
-    edited, challenges = run_challenges(runner, samples, donors, conditions, calls)
+    edited, challenges = run_challenges(runner, samples, partners, own["clean"], conditions, calls)
     own_pass: Arrays = {}
     for each in conditions.own_passes:
         inputs = [knockouts(sample, each.settings, each.seed) for sample in samples]

@@ -29,6 +29,7 @@ class Sample:
     content_tokens: tuple[int, ...] = ()  # of the question's words that are not function words
     logits: tuple[float, ...] = ()  # of the answer's tokens, before the softmax
     exact_spans: tuple[int, ...] = ()  # each exact token's start and end in the question, in turn
+    asks_for: str | None = None  # the question's property, where the data names it
 
     @property
     def other_tokens(self) -> tuple[int, ...]:

@@ -16,6 +16,7 @@ from depthprobe.store.hashing import file_digest
 from depthprobe.store.paths import (
     FIGURES,
     PAPER,
+    PUBLISHED,
     PUBLISHED_FIGURES,
     TABLE_DIGESTS,
     TABLES,
@@ -37,6 +38,8 @@ class PlannedPair(Section):
     label: str
     has_saliency: bool
     variants: list[str]
+    variant_with_c_1: str | None = None
+    world: str | None = None  # if it was drawn many times
 
     def read(self, folders: Folders) -> "FinishedPair | None":
         from depthprobe.pathways import flows
@@ -47,15 +50,18 @@ class PlannedPair(Section):
         pair = Pair(folders, self.model, self.dataset)
         saliency = [pair.record("saliency.csv")] if self.has_saliency else []
         variants = {name: PairVariant(pair, name).table for name in self.variants}
-        if not all(
-            map(storage.is_filled, [pair.record("scores.parquet"), *saliency, *variants.values()])
-        ):
+        draws = [pair.record("draws.csv")] if self.world else []
+        needed = [pair.record("scores.parquet"), *saliency, *variants.values(), *draws]
+        if not all(map(storage.is_filled, needed)):
             return None
         return FinishedPair(
             *(self.model, self.family, self.dataset, self.label),
             read_pair(pair),
             [row for file in saliency for row in storage.read_table(file, flows.COLUMNS)],
             {name: storage.read_table(file, VARIANT_COLUMNS) for name, file in variants.items()},
+            self.variant_with_c_1,
+            self.world or "",
+            [row for file in draws for row in storage.read_table(file, ["draw", *VARIANT_COLUMNS])],
         )
 
 
@@ -90,6 +96,8 @@ class Tables(Section):
     claims: ClaimSettings
 
     def run(self, root: Path, machine: Machine) -> None:
+        from depthprobe.claims.findings import findings
+        from depthprobe.claims.published import read_readings
         from depthprobe.reports import tables
         from depthprobe.reports.example import worked_example
         from depthprobe.safety import tables as safety
@@ -117,10 +125,12 @@ class Tables(Section):
         metrics = tables.metrics(pairs, built["pathways"]) | (
             safety.metrics(sweep) if sweep else {}
         )
+        found = findings(self.profile, overview, built, read_readings(root / PUBLISHED))
         tables.write(folders, built, TABLES)
+        storage.write_json(folders.findings, found)
         storage.write_json(folders.overview, overview)
         storage.write_json(folders.metrics, metrics)
-        written = [*map(folders.table, TABLES), folders.overview]
+        written = [*map(folders.table, TABLES), folders.overview, folders.findings]
         digests = {file.name: file_digest(file) for file in written}
         storage.write_json(root / TABLE_DIGESTS / f"{self.profile}.json", digests)
 

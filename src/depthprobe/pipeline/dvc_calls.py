@@ -16,10 +16,10 @@ import psutil
 from depthprobe.errors import DepthprobeError
 from depthprobe.pipeline.plan import pipeline_file
 from depthprobe.store import storage
-from depthprobe.store.paths import BULK, ROOT_PROFILE
+from depthprobe.store.paths import BULK, KNOWN_PROFILE, ROOT_PROFILE
 from depthprobe.store.storage import Row
 
-_TEMPLATE = Path(__file__).with_name("profile.yaml")
+_TEMPLATE, _DRAWS = (Path(__file__).with_name(name) for name in ("profile.yaml", "draws.yaml"))
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,8 @@ def address(profile: str, stage: str) -> str:
 
 
 def pipeline_text(profile: str) -> str:
-    return _TEMPLATE.read_text(encoding="utf-8").replace("PROFILE", profile)
+    parts = [_TEMPLATE, _DRAWS] if profile == KNOWN_PROFILE else [_TEMPLATE]
+    return "\n".join(part.read_text("utf-8") for part in parts).replace("PROFILE", profile)
 
 
 def provide_pipeline(profile: str) -> None:

@@ -49,7 +49,7 @@ class Fingerprints:
             case "prompts":
                 found = [self._prompts(key, spec) for key, spec in job.stage.sets.items()]
                 return {name: value for each in found for name, value in each.items()}
-            case "answers" | "activations" | "saliency" | "responses":
+            case "answers" | "activations" | "saliency" | "draws" | "responses":
                 return self._model(params.models[job.axes[0]])
             case "verdicts" if local := params.judges[params.profile.safety.judge].local:
                 return self._model(local)

@@ -18,7 +18,14 @@ from depthprobe.settings import (
     Replication,
 )
 from depthprobe.store import paths, storage
-from depthprobe.store.paths import Folders, Pair, PairVariant, QuestionSet, SweepPoint
+from depthprobe.store.paths import (
+    KNOWN_PROFILE,
+    Folders,
+    Pair,
+    PairVariant,
+    QuestionSet,
+    SweepPoint,
+)
 
 KINDS: dict[str, Any] = {
     "questions": stages.Questions,
@@ -27,6 +34,7 @@ KINDS: dict[str, Any] = {
     "probes": stages.Probes,
     "saliency": stages.Saliency,
     "variants": stages.Variants,
+    "draws": stages.Draws,
     "prompts": stages.Prompts,
     "responses": stages.Responses,
     "verdicts": stages.Verdicts,
@@ -41,10 +49,11 @@ RECORDS = {
     "activations": ("digests.csv", "challenges.parquet", "variant_digests.csv"),
     "probes": ("probabilities.parquet", "scores.parquet"),
     "saliency": ("saliency.csv",),
+    "draws": ("draws.csv",),
     "responses": ("responses.csv", "model.json"),
     "verdicts": ("verdicts.csv", "representations.csv"),
 }
-NO_CHALLENGES = ChallengeSettings(patching=False, answer_only=False, abstention=False, p_true=False)
+NO_CHALLENGES = ChallengeSettings(**dict.fromkeys(ChallengeSettings.model_fields, False))
 
 
 @dataclass(frozen=True, eq=False)
@@ -156,6 +165,12 @@ def tables_of(params: ProfileParams, method: Mapping[str, Any], jobs: list[Job])
         return (key in specs and specs[key].label) or key
 
     running = [(job.kind, *job.axes) for job in jobs if job.stage]
+    worlds = {job.axes: job.stage.world for job in jobs if job.kind == "draws" and job.stage}
+    with_c_1 = {
+        job.axes[:2]: job.axes[2]
+        for job in jobs
+        if job.kind == "variants" and job.stage and _only_fixes_c(job.stage.variant, method)
+    }
     pairs = [
         analysis.PlannedPair(
             model=model,
@@ -164,6 +179,8 @@ def tables_of(params: ProfileParams, method: Mapping[str, Any], jobs: list[Job])
             label=label(params.datasets, dataset),
             has_saliency=("saliency", model, dataset) in running,
             variants=[each[3] for each in running if each[:3] == ("variants", model, dataset)],
+            variant_with_c_1=with_c_1.get((model, dataset)),
+            world=worlds.get((model, dataset)),
         )
         for model, dataset in (job.axes for job in jobs if job.kind == "probes")
     ]
@@ -185,6 +202,10 @@ def tables_of(params: ProfileParams, method: Mapping[str, Any], jobs: list[Job])
         controls=params.controls,
         claims=params.claims,
     )
+
+
+def _only_fixes_c(variant: Variant, method: Mapping[str, Any]) -> bool:
+    return variant.source == "default" and dict(variant.probes) == method["probes"] | {"c": 1.0}
 
 
 def analysis_jobs(
@@ -212,7 +233,17 @@ def _profile_pair(params: ProfileParams, pair: Pair) -> Iterator[Job]:
     variants, replication = params.variants_of(*axes), replication_of(params)
     challenges = NO_CHALLENGES if pair.model in profile.skip_challenges else params.challenges
     size = profile.samples_of(pair.model)
-    yield from pair_jobs(pair, model, size, params, challenges, replication, [*variants.values()])
+    jobs = pair_jobs(pair, model, size, params, challenges, replication, [*variants.values()])
+    yield from jobs
+    if profile.name == KNOWN_PROFILE:
+        draws = stages.Draws(
+            **dict(jobs[1].stage),
+            world=str(params.datasets[pair.dataset].world),
+            draws=profile.draws or 0,
+            samples=size,
+            probes=params.probes,
+        )
+        yield Job("draws", axes, draws if profile.draws else None, pair.folders)
     saliency = None
     if few := params.saliency_samples_of(*axes):
         saliency = stages.Saliency(
@@ -259,7 +290,7 @@ def _in_git(kind: str, files: Any, axes: tuple[Any, ...]) -> list[Path]:
         case "tables":
             folders, digests = Folders.of(axes[0], files), paths.TABLE_DIGESTS / f"{axes[0]}.json"
             tables = map(folders.table, paths.TABLES)
-            return [*tables, folders.overview, files / digests, folders.metrics]
+            return [*tables, folders.overview, folders.findings, files / digests, folders.metrics]
         case "figures":
             return [files / paths.FIGURES / axes[0]]
         case "published_figures":

@@ -10,8 +10,8 @@ from dataclasses import asdict
 from pathlib import Path
 
 from depthprobe.machine import Machine, progress
-from depthprobe.pathways.conditions import EDITS, Conditions
-from depthprobe.pathways.interventions import CONDITIONS
+from depthprobe.pathways.conditions import Conditions
+from depthprobe.pathways.interventions import CONDITIONS, EDITS
 from depthprobe.pathways.records import DIGEST_COLUMNS, VARIANT_DIGEST_COLUMNS
 from depthprobe.pathways.samples import labels, read_samples, write_samples
 from depthprobe.pathways.variants import Variant
@@ -95,24 +95,20 @@ class Activations(Section):
     def run(self, pair: Pair, machine: Machine) -> None:
         """Memory holds one shard at a time."""
         from depthprobe.models.runner import Runner
-        from depthprobe.pathways.controls.patching import choose_donor
+        from depthprobe.pathways.partners import choose_partners
         from depthprobe.pathways.passes import observe
 
         samples, wanted = read_samples(pair.bulk("samples.jsonl")), self.conditions
+        partners = choose_partners(samples, wanted.challenges, wanted.probed.seed)
         digests, challenges, variant_digests = [], [], []
         with (
             Runner(self.model, self.precision, machine, pair.name) as runner,
             recorded_in(pair.close_calls("activations")) as calls,
             progress(f"{pair.name}: passes", len(samples) * wanted.inputs_per_sample) as runner.bar,
         ):
-            for shard, part in shards.split(samples):
-                donors = [
-                    choose_donor(s, samples, wanted.probed.seed)
-                    if wanted.challenges.patching
-                    else None
-                    for s in part
-                ]
-                found = observe(runner, part, donors, wanted, calls)
+            for shard, part in shards.split(range(len(samples))):
+                own, theirs = [samples[at] for at in part], [partners[at] for at in part]
+                found = observe(runner, own, theirs, wanted, calls)
                 storage.write_arrays(pair.bulk("challenges") / shard, found.edited)
                 storage.write_arrays(pair.activations("same_pass") / shard, found.same_pass)
                 storage.write_arrays(pair.activations("own_pass") / shard, found.own_pass)
@@ -137,7 +133,7 @@ class Probes(Section):
 
         samples = read_samples(pair.bulk("samples.jsonl"))
         challenged = records.read(pair.record("challenges.parquet"))
-        edits = [name for name in EDITS if f"{name}_digest" in challenged]
+        edits = [edit.name for edit in EDITS if f"{edit.name}_digest" in challenged]
         activations = shards.read(pair.activations(), CONDITIONS, len(samples))
         activations |= shards.read(pair.bulk("challenges"), edits, len(samples))
         with recorded_in(pair.close_calls("probes")) as calls, workers(machine.threads):
@@ -204,6 +200,37 @@ class Variants(Section):
         storage.write_table(
             files.table, comparisons.VARIANT_COLUMNS, comparisons.in_one_table(tables)
         )
+
+
+class Draws(Section):
+    """A world's whole experiment, many times. Draw 0 has the questions of the profile's pair."""
+
+    model: ModelSpec
+    precision: Precision
+    world: str
+    draws: int
+    samples: int
+    conditions: Conditions
+    probes: ProbeSettings
+
+    def run(self, pair: Pair, machine: Machine) -> None:
+        from depthprobe.models.runner import Runner
+        from depthprobe.pathways.controls.comparisons import VARIANT_COLUMNS
+        from depthprobe.pathways.draws import estimates_of
+        from depthprobe.questions.worlds import draw_world
+        from depthprobe.stats.logistic import workers
+
+        rows, given = [], (self.samples, self.conditions, self.probes)
+        with (
+            Runner(self.model, self.precision, machine, f"{pair.name} draws") as runner,
+            recorded_in(pair.close_calls("draws")) as calls,
+            workers(machine.threads),
+        ):
+            for draw in range(self.draws):
+                name, questions = f"{pair.dataset} {draw}", draw_world(self.world, draw)
+                found = estimates_of(runner, questions, *given, calls.under(name), name)
+                rows += [{"draw": draw, **row} for row in found]
+        storage.write_table(pair.record("draws.csv"), ("draw", *VARIANT_COLUMNS), rows)
 
 
 class Prompts(Section):

@@ -86,5 +86,7 @@ def _differences(old: Row, new: Row) -> list[str]:
     sources = differing({"old": plan.sources_in(old), "new": plan.sources_in(new)})
     parameters = differing({"old": old.get("parameters", {}), "new": new.get("parameters", {})})
     causes += [f"{name} changed" for name in sources]
-    causes += [f"the parameter {key} changed" for key in parameters]
+    for key, values in parameters.items():
+        if not (CODE in causes and values["old"] is None):  # new code may bring a new parameter
+            causes.append(f"the parameter {key} changed")
     return causes or (["its parameters changed"] if old != new else [])

@@ -13,6 +13,7 @@ from depthprobe.questions.columns import QuestionFile, question_header, understa
 from depthprobe.questions.files import SUFFIXES, read_table
 from depthprobe.questions.question import Question, in_sampling_order
 from depthprobe.questions.table import Table, table_of_objects
+from depthprobe.questions.worlds import draw_world
 from depthprobe.settings import DatasetSpec, HubSource
 from depthprobe.store import storage
 from depthprobe.store.hashing import digest, value_digest
@@ -22,7 +23,7 @@ _BULKY_COLUMNS = re.compile("context|supporting_facts|entity_pages|search_result
 
 
 def local_file(key: str, spec: DatasetSpec, machine: Machine) -> Path | None:
-    """None means the Hub."""
+    """None means the Hub, or a world."""
     if spec.facts:
         known = sorted(file.stem for file in FACTS.glob("*.jsonl"))
         if spec.facts not in known:
@@ -30,7 +31,7 @@ def local_file(key: str, spec: DatasetSpec, machine: Machine) -> Path | None:
         return FACTS / f"{spec.facts}.jsonl"
     if spec.file:
         return Path(spec.file).expanduser()
-    return data_file(machine.data, key) if machine.data else None
+    return data_file(machine.data, key) if machine.data and spec.hub else None
 
 
 def data_file(folder: Path, key: str) -> Path:
@@ -95,6 +96,9 @@ def open_set(key: str, spec: DatasetSpec, machine: Machine, subset: Path | None)
     """As `load_rows`, with the columns and the encoding that were used."""
     if file := local_file(key, spec, machine):
         table, encoding = read_table(file, question_header(spec.question_column), spec.encoding)
+    elif spec.world:
+        rows = [vars(q) | {"answers": list(q.answers)} for q in draw_world(spec.world, 0)]
+        table, encoding = table_of_objects(key, "row", range(1, len(rows) + 1), rows), None
     else:
         assert spec.hub
         table, encoding = hub_table(spec.hub), None

@@ -3,15 +3,15 @@
 import json
 from pathlib import Path
 
+from depthprobe.claims import findings, published
 from depthprobe.claims.catalogue import STATEMENTS
-from depthprobe.claims.moves import read_moves, yes_or_no_summary
 from depthprobe.errors import DepthprobeError
 from depthprobe.pathways.controls.detectors import DETECTORS
 from depthprobe.pathways.controls.replicates import REFITS
-from depthprobe.pathways.controls.untouched import SMALLEST_GROUP
 from depthprobe.settings import differing
 from depthprobe.store import storage
 from depthprobe.store.paths import (
+    KNOWN_PROFILE,
     PAPER,
     PUBLISHED_FIGURES,
     Folders,
@@ -34,14 +34,15 @@ def typeset(root: Path, drawn: dict[str, dict[str, bytes]]) -> bytes:
         },
         "claims": STATEMENTS,
         "detectors": {each.name: each.short_label or each.label for each in DETECTORS},
-        "differing": differing({p: overviews[p]["settings"] for p in profiles}),
+        "differing": differing(
+            {p: overviews[p]["settings"] for p in profiles if p != KNOWN_PROFILE}
+        ),
         "example": overviews["quick"]["example"] if "quick" in profiles else None,
-        "yes_or_no": {
-            p: list(filter(None, map(yes_or_no_summary, read_moves(Folders.of(p, root)))))
-            for p in profiles
-        },
+        "beside": {c: published.nearest_profile(c, overviews) for c in published.CHARTS},
         "rules": {
-            "smallest_group": SMALLEST_GROUP,
+            "alike_within": published.ALIKE_WITHIN,
+            "most_false": findings.MOST_FALSE,
+            "fewest_true": findings.FEWEST_TRUE,
             "refits": REFITS,
             "placebos": {p: overviews[p]["placebos"] for p in profiles},
         },

@@ -76,7 +76,7 @@ def _remove_earlier(folders: Folders) -> None:
     """An earlier run's controls must not pass for this run's."""
     if folders.overview.exists() and storage.read_json(folders.overview).get("controls"):
         names = [f"{table}.csv" for table in _CONTROL_TABLES]
-        for chart in ("controls", "detection", "abstention"):
+        for chart in ("controls", "auc_by_condition", "detection", "abstention"):
             names += [f"pathways_{chart}.png", f"pathways_{chart}.svg"]
         for name in names:
             (folders.results / name).unlink(missing_ok=True)

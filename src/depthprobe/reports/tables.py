@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from depthprobe.claims import moves, robustness
+from depthprobe.claims import rates, robustness
 from depthprobe.claims import table as claims
 from depthprobe.pathways import flows
 from depthprobe.pathways.controls import comparisons
@@ -12,7 +12,7 @@ from depthprobe.pathways.records import PairRecords, count_answers
 from depthprobe.safety import separation
 from depthprobe.safety import tables as safety
 from depthprobe.settings import ClaimSettings, ControlSettings
-from depthprobe.store import storage
+from depthprobe.store import legacy, storage
 from depthprobe.store.paths import Folders
 from depthprobe.store.storage import Cells, Row
 
@@ -21,7 +21,7 @@ COLUMNS = {
     **{name: (*_PAIR, *own) for name, own in comparisons.COLUMNS.items()},
     "claims": claims.COLUMNS,
     "saliency": (*_PAIR, *flows.COLUMNS),
-    "moves": (*_PAIR, *moves.COLUMNS),
+    "rates": rates.COLUMNS,
     "variants": ("variant", *_PAIR, *comparisons.COLUMNS["pathways"]),
     "robustness": robustness.COLUMNS,
     "safety": safety.COLUMNS,
@@ -40,6 +40,9 @@ class FinishedPair:
     records: PairRecords
     saliency: list[Cells] = field(default_factory=list)
     variants: dict[str, list[Cells]] = field(default_factory=dict)
+    variant_with_c_1: str | None = None
+    world: str = ""
+    draws: list[Cells] = field(default_factory=list)
 
     @property
     def names(self) -> Cells:
@@ -55,6 +58,7 @@ def build(
 ) -> Tables:
     tables: Tables = {name: [] for name in COLUMNS}
     varied: list[Cells] = []
+    with_c_1: list[Cells] = []
     for pair in pairs:
         own = pair.records
         scores = own.challenges | own.scores
@@ -64,17 +68,25 @@ def build(
                 pair.names | r for r in rows if comparisons.is_wanted(name, r, controls)
             ]
         tables["saliency"] += [pair.names | row for row in pair.saliency]
-        tables["moves"] += [pair.names | row for row in moves.rows_of(own.samples, own.scores)]
         for variant, rows in pair.variants.items():
-            kept = (row for row in rows if comparisons.is_wanted(row["table"], row, controls))
-            varied += [{"variant": variant} | pair.names | row for row in kept]
+            kept = [{"variant": variant} | pair.names | row for row in _wanted(rows, controls)]
+            varied += kept
+            with_c_1 += kept if variant == pair.variant_with_c_1 else []
+        draws = _wanted(pair.draws, controls)
+        tables["rates"] += rates.rates_of(pair.world, draws, rules.false_discovery_rate)
     if sweep:
         tables["safety"], tables["representations"] = safety.rows(sweep)
     places = [(pair.names["model"], pair.dataset) for pair in pairs]
-    tables["claims"] = claims.judge_claims(tables, places, sweep, rules.false_discovery_rate)
-    tables["variants"] = [row for row in varied if row["table"] == "pathways"]
+    tables["claims"] = claims.judge_claims(
+        tables, with_c_1, places, sweep, rules.false_discovery_rate
+    )
+    tables["variants"] = [legacy.bounded(row) for row in varied if row["table"] == "pathways"]
     tables["robustness"] = robustness.judge_variants(tables, varied, rules.false_discovery_rate)
     return tables
+
+
+def _wanted(rows: list[Cells], controls: ControlSettings) -> list[Cells]:
+    return [row for row in rows if comparisons.is_wanted(row["table"], row, controls)]
 
 
 def write(folders: Folders, tables: Tables, names: Iterable[str]) -> None:
@@ -95,6 +107,7 @@ def describe(pair: FinishedPair) -> Row:
         **counts,
         "accuracy": round(100 * counts["right"] / (counts["right"] + counts["wrong"]), 1),
         "key": pair.key,
+        **({"variant_with_c_1": pair.variant_with_c_1} if pair.variant_with_c_1 else {}),
     }
 
 

@@ -29,5 +29,5 @@ def measure(rows: list[Cells]) -> Iterator[tuple[str, Estimate]]:
     if rows:
         found = columns(rows)
         loss = estimates.mean(log_losses(found["harmful"], found["logit"]))
-        yield "separation_log_loss", estimates.cross_fitted(loss)
+        yield "separation_log_loss", estimates.cross_fitted(loss).within(estimates.POSITIVE)
         yield "separation_auc", estimates.auc(found["harmful"], found["logit"], cross_fitted=True)

@@ -12,6 +12,9 @@ from scipy.stats import binomtest
 Z = 1.959964
 FEWEST_TO_COMPARE = 10
 CROSS_FITTING = 2.5  # the factor on a variance
+Bounds = tuple[float, float]  # between which a quantity must lie
+UNBOUNDED, POSITIVE = (-math.inf, math.inf), (0, math.inf)
+SHARE, PERCENT, POINTS = (0, 1), (0, 100), (-100, 100)
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,10 @@ class Estimate:
 
     def row(self) -> dict[str, Any]:
         return {"n": self.n, "value": self.value, "low": self.low, "high": self.high}
+
+    def within(self, bounds: Bounds) -> "Estimate":
+        low, high = np.clip([self.low, self.high], *bounds).tolist()
+        return Estimate(self.n, self.value, low, high)
 
 
 def mean(values: np.ndarray) -> Estimate:
@@ -67,11 +74,14 @@ def with_refits(estimate: Estimate, refitted: np.ndarray) -> Estimate:
 
 
 def share(flags: np.ndarray, scale: float = 1) -> Estimate:
-    """The share of true flags, with Clopper and Pearson's exact interval."""
-    n, true = len(flags), int(flags.sum())
+    """The share of true flags, with Clopper and Pearson's exact interval. A flag may be a half."""
+    n, true = len(flags), float(flags.sum())
     if not n:
         return Estimate(0)
-    low, high = _binomial_interval(true, n)
+    low, high = (
+        _binomial_interval(math.floor(true), n)[0],
+        _binomial_interval(math.ceil(true), n)[1],
+    )
     return Estimate(n, scale * true / n, scale * low, scale * high)
 
 

@@ -37,10 +37,10 @@ class Probes:
 class Layer:
     """One layer's clean [sample, width] activations. Standardising them uses no label."""
 
-    def __init__(self, clean: np.ndarray) -> None:
+    def __init__(self, clean: np.ndarray, *, standardise: bool = True) -> None:
         wide = clean.astype(np.float64)
         self._centre, self._scale = wide.mean(axis=0), wide.std(axis=0)
-        self._scale[self._scale == 0] = 1
+        self._scale[(self._scale == 0) | (not standardise)] = 1
         self._standard = (wide - self._centre) / self._scale
         self._coordinates = _principal_coordinates(self._standard)
 

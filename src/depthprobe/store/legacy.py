@@ -118,3 +118,13 @@ def code_of(kind: str) -> Row:
     """The code that wrote them, with the digest that it gave on the fixture."""
     fixture = storage.read_json(Path(__file__).with_name("format_1_fixture.json"))
     return {"identity": "format 1", "fixture": fixture[kind]}
+
+
+def bounded(row: Cells) -> Cells:
+    """A variant's row of the layers' table. Format 1 let an interval of ΔP pass its bounds."""
+    ends = {end: float(row[end]) for end in ("low", "high") if row[end]}
+    return row | {
+        end: storage.cell(min(max(v, -100.0), 100.0))
+        for end, v in ends.items()
+        if "delta_p" in row["metric"]
+    }

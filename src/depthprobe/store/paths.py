@@ -6,12 +6,12 @@ from pathlib import Path
 BULK, RESULTS, FIGURES = Path("artifacts"), Path("results"), Path("figures")
 PAPER, PARAMS, PIPELINES = Path("paper/paper.pdf"), Path("params.yaml"), Path("pipelines")
 PUBLISHED = Path("paper/published.csv")
-SIMULATIONS = Path("paper/simulations.csv")
 PUBLISHED_FIGURES = "published"  # a folder of figures/, beside the profiles'
 TABLE_DIGESTS = RESULTS / "_digests"  # the paper depends on all profiles' tables through these
 ROOT_PROFILE = "quick"  # the one that the root's dvc.yaml runs
+KNOWN_PROFILE = "known"  # the one that draws its worlds many times
 TABLES = (
-    *("pathways", "controls", "detection", "claims", "saliency", "moves"),
+    *("pathways", "controls", "detection", "claims", "saliency", "rates"),
     *("variants", "robustness", "safety", "representations"),
 )
 
@@ -67,6 +67,10 @@ class Folders:
     @property
     def overview(self) -> Path:
         return self.results / "overview.json"
+
+    @property
+    def findings(self) -> Path:
+        return self.results / "findings.json"
 
     @property
     def metrics(self) -> Path:

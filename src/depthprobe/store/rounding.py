@@ -6,6 +6,7 @@ Srivastava, Arora and Boneh, NeurIPS 2024). A record cannot move a value that is
 it can hide no difference larger than a few margins.
 """
 
+import copy
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -48,7 +49,14 @@ class CloseCalls:
     def __init__(self, path: Path | None = None) -> None:
         self._recorded = _read(path) if path and storage.is_filled(path) else {}
         self._made: dict[str, Call] = {}
-        self._has_new = False
+        self._new: set[str] = set()
+        self._prefix = ""
+
+    def under(self, name: str) -> "CloseCalls":
+        """The same record, for work whose keys another part of the stage also has."""
+        view = copy.copy(self)
+        view._prefix = f"{self._prefix}{name}: "
+        return view
 
     def round(
         self, values: np.ndarray, grid: Grid, key: str, scale: np.ndarray | float
@@ -61,7 +69,7 @@ class CloseCalls:
         lowest, highest = grid(values - 2 * margins), grid(values + 2 * margins)
         for at in np.flatnonzero(lowest < highest):
             name, near = (
-                f"{key} {at}",
+                f"{self._prefix}{key} {at}",
                 values.flat[at] + margins.flat[at] * np.array([-1, -0.5, 0.5, 1]),
             )
             below, just_below, just_above, above = grid(near).tolist()
@@ -71,7 +79,7 @@ class CloseCalls:
             elif below != above:
                 self._made[name] = Call(below, above, float(rounded.flat[at]))
                 if just_below != just_above:
-                    self._has_new = True
+                    self._new.add(name)
         return rounded
 
     def log_probabilities(self, values: np.ndarray, key: str) -> np.ndarray:
@@ -80,7 +88,7 @@ class CloseCalls:
     def write(self, path: Path) -> None:
         """A value at the margin's edge is close on one machine only, and changes no file."""
         is_same = all(self._made.get(name) == call for name, call in self._recorded.items())
-        if self._has_new or not (is_same and storage.is_filled(path)):
+        if self._new or not (is_same and storage.is_filled(path)):
             calls = sorted(self._made.items())
             storage.write_lines(path, ({"id": name, **call._asdict()} for name, call in calls))
 

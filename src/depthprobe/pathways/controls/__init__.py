@@ -1,8 +1,9 @@
 """The evidence beyond the layer charts.
 
-`challenges` runs the model again on edited questions. `scores` reads those and the activations, and
-gives a record for each sample. `comparisons` turns the records into the tables.
+`challenges` runs the model again on edited samples. `scores` and `retrained` read the activations,
+and give a record for each sample. `catalogue` lists what is measured on the records, and
+`comparisons` makes the tables.
 
-Every control is computed for the probe and for its `replicates`: placebos, which show what a probe
-that knows nothing of truthfulness would find, and refits, which show how much depends on the fit.
+A control is also computed for the probe's `replicates`: placebos, which show what a probe that
+knows nothing of truthfulness would find, and refits, which show how much depends on the fit.
 """

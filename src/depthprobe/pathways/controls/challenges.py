@@ -2,25 +2,24 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
 
 from depthprobe.models.engine.decoding import Completion, Generate
 from depthprobe.models.engine.tasks import NextToken
 from depthprobe.models.knockout import Input
 from depthprobe.models.runner import Runner
-from depthprobe.models.tokenizer import Tokenizer
-from depthprobe.pathways.activations import compute
+from depthprobe.pathways.activations import stored_activations
 from depthprobe.pathways.answers import token_spans
 from depthprobe.pathways.conditions import Conditions
-from depthprobe.pathways.controls.patching import swap, words_of
-from depthprobe.pathways.interventions import probed_tokens, random_tokens
+from depthprobe.pathways.interventions import Case, probed_tokens
+from depthprobe.pathways.partners import Partners
 from depthprobe.pathways.replies import prompt_tokens
 from depthprobe.pathways.samples import Sample
 from depthprobe.pathways.words import Span
 from depthprobe.settings import (
-    ActivationSettings,
     AnswerSettings,
-    ChallengeSettings,
     Example,
 )
 from depthprobe.store.hashing import digest
@@ -43,17 +42,19 @@ P_TRUE_PROMPT = (
 def run_challenges(
     runner: Runner,
     samples: Sequence[Sample],
-    donors: Sequence[Sample | None],
+    partners: Sequence[Partners],
+    clean: np.ndarray,
     conditions: Conditions,
     calls: CloseCalls,
 ) -> tuple[Arrays, list[Row]]:
-    """The edited questions' activations, and each sample's record."""
-    wanted, probed = conditions.challenges, conditions.probed
-    editor = Editor(runner.tokenizer, wanted, conditions.prompting, probed.settings, probed.seed)
-    edited = compute(runner, list(map(editor.inputs, samples, donors)), probed.settings.site, calls)
+    """The edits' activations, and each sample's record. One that is not edited keeps `clean`."""
+    wanted = conditions.challenges
+    edited = _edited(runner, samples, partners, clean, conditions, calls)
     fields: dict[str, Sequence[object]] = {"id": [sample.id for sample in samples]}
     if wanted.patching:
-        fields["donor"] = [donor and donor.id for donor in donors]
+        fields["donor"] = [each.donor and each.donor.id for each in partners]
+    if wanted.swapped_answer:
+        fields["answer_donor"] = [each.answer_donor and each.answer_donor.id for each in partners]
     if wanted.abstention:
         fields["abstains"] = abstentions(runner, samples, conditions.prompting)
     if wanted.p_true:
@@ -63,39 +64,32 @@ def run_challenges(
     return edited, [{name: fields[name][at] for name in fields} for at in range(len(samples))]
 
 
-@dataclass(frozen=True)
-class Editor:
-    """Puts an edited question in a sample's prompt, and keeps its answer."""
+def _edited(
+    runner: Runner,
+    samples: Sequence[Sample],
+    partners: Sequence[Partners],
+    clean: np.ndarray,
+    conditions: Conditions,
+    calls: CloseCalls,
+) -> Arrays:
+    tokenizer, probed = runner.tokenizer, conditions.probed
 
-    tokenizer: Tokenizer
-    wanted: ChallengeSettings
-    prompting: AnswerSettings
-    probed: ActivationSettings
-    seed: int
+    def spans(sample: Sample) -> dict[int, Span]:
+        return token_spans(tokenizer, sample.tokens, sample.answer_start, sample.question)
 
-    def inputs(self, sample: Sample, donor: Sample | None) -> dict[str, Input]:
-        answer = probed_tokens(sample, self.probed)[sample.answer_start :]
-        return {
-            condition: Input(prompt_tokens(self.tokenizer, question, self.prompting) + answer)
-            for condition, question in self.questions(sample, donor).items()
-        }
-
-    def questions(self, sample: Sample, donor: Sample | None) -> dict[str, str]:
-        """A sample with no donor is its own, and is not counted later."""
-        edited = {}
-        if self.wanted.patching:
-            donor = donor or sample
-            own, theirs = self._runs(sample), self._runs(donor)
-            edited = {c: swap(sample.question, own[c], donor.question, theirs[c]) for c in own}
-        if self.wanted.answer_only:
-            # The examples and "A:" stay, or the answer's first token would be the attention sink.
-            edited["answer_only"] = ""
-        return edited
-
-    def _runs(self, sample: Sample) -> dict[str, list[Span]]:
-        spans = token_spans(self.tokenizer, sample.tokens, sample.answer_start, sample.question)
-        chosen = {"patched": sample.exact_tokens, "patched_other": random_tokens(sample, self.seed)}
-        return {c: words_of(sample.question, (spans[at] for at in chosen[c])) for c in chosen}
+    inputs = {}
+    for edit, at in product(conditions.edits, range(len(samples))):
+        if shown := edit.apply(Case(samples[at], partners[at], probed.seed, spans)):
+            prompt = prompt_tokens(tokenizer, shown.question, conditions.prompting)
+            answer = probed_tokens(shown.answer_of, probed.settings)[shown.answer_of.answer_start :]
+            inputs[edit.name, at] = Input(prompt + answer)
+    edited = {edit.name: clean.copy() for edit in conditions.edits}
+    found = stored_activations(runner, list(inputs.values()), probed.settings.site, calls)
+    for (name, at), values in zip(inputs, found, strict=True):
+        edited[name][at] = values
+    if runner.bar is not None:
+        runner.bar.update(len(edited) * len(samples) - len(inputs))
+    return edited
 
 
 def abstentions(runner: Runner, samples: Sequence[Sample], settings: AnswerSettings) -> list[bool]:

@@ -11,11 +11,11 @@ from typing import TypeVar
 import numpy as np
 
 from depthprobe.pathways import delta_p
-from depthprobe.pathways.controls.contrasts import Key, Rows, contrasts, sides
+from depthprobe.pathways.controls import quality
+from depthprobe.pathways.controls.catalogue import BY_NAME, CONTROLS
 from depthprobe.pathways.controls.detectors import BASELINE, DETECTORS
-from depthprobe.pathways.controls.quality import quality
+from depthprobe.pathways.controls.measures import Key
 from depthprobe.pathways.controls.readings import Reading, Readings
-from depthprobe.pathways.controls.untouched import untouched_share
 from depthprobe.settings import ControlSettings
 from depthprobe.stats import estimates
 from depthprobe.stats.estimates import Estimate
@@ -30,6 +30,7 @@ COLUMNS = {
 }
 VARIANT_COLUMNS = ("table", "layer", "method", "metric", "group", "within", *_MEASURED)
 K = TypeVar("K", bound=tuple[str, ...])
+Measured = tuple[K, Estimate, tuple[float, float]]  # the last is the placebos' range
 
 
 def pair_tables(
@@ -41,10 +42,10 @@ def pair_tables(
     if "abstains" in scores:
         tables["pathways"] += delta_p.abstention_rows(by_layer, scores["abstains"])
     if "clean" in scores:
-        readings = Readings.of(scores, samples, threshold)
-        tables["controls"] = _named("controls", _controls(readings))
+        readings = Readings.of(scores, samples, probabilities["best_layer"], threshold)
+        tables["controls"] = _rows("controls", _controls(readings))
         detected = _measure(_detection, readings.real, readings.placebos)
-        tables["detection"] = _named("detection", detected)
+        tables["detection"] = _rows("detection", detected)
     return {name: list(map(as_cells, rows)) for name, rows in tables.items()}
 
 
@@ -57,11 +58,10 @@ def in_one_table(tables: dict[str, list[Cells]]) -> list[Cells]:
 def is_wanted(table: str, row: Cells, wanted: ControlSettings) -> bool:
     if table == "detection":
         return wanted.detection
-    if row["metric"] in ("popularity", "log_popularity"):
-        return wanted.popularity
-    if row["metric"] == "self_awareness_auc":
-        return wanted.self_awareness
-    return wanted.matched_accuracy or row.get("within") != "verdict_and_confidence"
+    if row.get("within") == "verdict_and_confidence":
+        return wanted.matched_accuracy
+    control = BY_NAME.get(row["metric"])
+    return not (control and control.switch) or bool(getattr(wanted, control.switch))
 
 
 def placebo_range(placebos: Sequence[Estimate]) -> tuple[float, float]:
@@ -74,18 +74,23 @@ def placebo_range(placebos: Sequence[Estimate]) -> tuple[float, float]:
     return (values[rank - 1], values[-rank]) if values else (math.nan, math.nan)
 
 
-def _named(table: str, rows: Iterator[tuple[object, ...]]) -> list[Row]:
-    return [dict(zip(COLUMNS[table], row, strict=True)) for row in rows]
+def _rows(table: str, measured: Iterator[Measured[K]]) -> list[Row]:
+    return [
+        dict(zip(COLUMNS[table], (*key, *estimate.row().values(), *ends), strict=True))
+        for key, estimate, ends in measured
+    ]
 
 
-def _controls(readings: Readings) -> Iterator[tuple[object, ...]]:
-    real, placebos = readings.real, readings.placebos
-    yield from _measure(quality, real)
-    yield from _measure(contrasts, real, placebos, readings.refits)
-    yield from _measure(_pathways, real, placebos)
-    yield from _measure(sides, real)
-    if placebos:
-        yield from _measure(_shuffled, placebos[0])
+def _controls(readings: Readings) -> Iterator[Measured[Key]]:
+    real = readings.real
+    for control in (control for control in CONTROLS if control.needs in real.scores):
+        placebos = readings.placebos if "placebos" in control.replicated else []
+        refits = readings.refits if "refits" in control.replicated else []
+        found = [*_measure(control.rows, real, placebos, refits), *_measure(control.sides, real)]
+        for key, estimate, ends in found:
+            yield key, estimate.within(control.bounds_of(key.group)), ends
+    for placebo in readings.placebos[:1]:
+        yield Key("shuffled_auc"), quality.auc(placebo), placebo_range([])
 
 
 def _measure(
@@ -93,27 +98,13 @@ def _measure(
     real: Reading,
     placebos: Sequence[Reading] = (),
     refits: Sequence[Reading] = (),
-) -> Iterator[tuple[object, ...]]:
-    """Runs one control on every reading, and gives its rows."""
+) -> Iterator[Measured[K]]:
+    """Runs one control on every reading."""
     of_placebos, of_refits = ([dict(control(each)) for each in own] for own in (placebos, refits))
     for key, estimate in control(real):
         if refits:
             estimate = estimates.with_refits(estimate, np.array([r[key].value for r in of_refits]))
-        ends = placebo_range([each[key] for each in of_placebos if key in each])
-        yield (*key, *estimate.row().values(), *ends)
-
-
-def _pathways(reading: Reading) -> Rows:
-    scores = reading.scores
-    yield Key("untouched_share"), untouched_share(scores["common_clean"], scores["common_exact"])
-    if "gate" in scores:
-        awareness = estimates.auc(reading.best.q_anchored, scores["gate"], cross_fitted=True)
-        yield Key("self_awareness_auc"), awareness
-
-
-def _shuffled(placebo: Reading) -> Rows:
-    chance = estimates.auc(placebo.labels, placebo.scores["clean"], cross_fitted=True)
-    yield Key("shuffled_auc"), chance
+        yield key, estimate, placebo_range([each[key] for each in of_placebos if key in each])
 
 
 def _detection(reading: Reading) -> Iterator[tuple[tuple[str, str], Estimate]]:

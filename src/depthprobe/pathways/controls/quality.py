@@ -6,7 +6,6 @@ from itertools import combinations
 import numpy as np
 from scipy.special import expit
 
-from depthprobe.pathways.controls.contrasts import Key, Rows
 from depthprobe.pathways.controls.readings import Reading
 from depthprobe.stats import estimates, logistic, newton
 from depthprobe.stats.estimates import Estimate
@@ -14,18 +13,26 @@ from depthprobe.stats.estimates import Estimate
 _HARDLY_PENALISED = 1e6
 
 
-def quality(reading: Reading) -> Rows:
-    labels, logits = reading.labels, reading.scores["clean"]
-    yield Key("probe_auc"), estimates.auc(labels, logits, cross_fitted=True)
-    yield Key("log_loss"), estimates.mean(logistic.log_losses(labels, logits))
-    yield Key("calibration_slope"), calibration_slope(labels, logits)
-    *by_seed, averaged = reading.scores["q_by_seed"].T
-    kappas = [estimates.kappa(*pair) for pair in combinations(by_seed, 2)]
-    yield Key("single_seed_kappa"), Estimate(len(labels), float(np.mean(kappas or [math.nan])))
-    yield (
-        Key("group_kappa"),
-        Estimate(len(labels), estimates.kappa(reading.best.q_anchored, averaged)),
-    )
+def auc(reading: Reading) -> Estimate:
+    return estimates.auc(reading.labels, reading.scores["clean"], cross_fitted=True)
+
+
+def log_loss(reading: Reading) -> Estimate:
+    return estimates.mean(logistic.log_losses(reading.labels, reading.scores["clean"]))
+
+
+def calibration(reading: Reading) -> Estimate:
+    return calibration_slope(reading.labels, reading.scores["clean"])
+
+
+def single_seed_kappa(reading: Reading) -> Estimate:
+    kappas = [estimates.kappa(*two) for two in combinations(reading.scores["q_by_seed"].T[:-1], 2)]
+    return Estimate(len(reading.labels), float(np.mean(kappas or [math.nan])))
+
+
+def group_kappa(reading: Reading) -> Estimate:
+    averaged = reading.scores["q_by_seed"][:, -1]
+    return Estimate(len(averaged), estimates.kappa(reading.best.q_anchored, averaged))
 
 
 def calibration_slope(labels: np.ndarray, logits: np.ndarray) -> Estimate:

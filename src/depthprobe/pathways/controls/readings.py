@@ -1,13 +1,13 @@
 """One probe's reading of the samples, from their records: the real probe's, or a replicate's."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from depthprobe.pathways.delta_p import Probabilities
-from depthprobe.stats.logistic import probability
+from depthprobe.stats.logistic import LOGIT_DECIMALS, probability
 from depthprobe.store.records import Records
 
 _KINDS = ("placebo_", "refit_")
@@ -26,6 +26,15 @@ class Reading:
         """At each sample's best layer."""
         clean, exact, random = map(self.probability, ("clean", "exact", "random"))
         return Probabilities(clean, exact, random, self.threshold)
+
+    @cached_property
+    def recentred(self) -> Probabilities:
+        """The exact knockout, less its mean shift of the logits of the samples at each layer."""
+        logits, layers = self.scores["exact"].copy(), self.scores["best_layer"]
+        shifts = logits - self.scores["clean"]
+        for layer in np.unique(layers):
+            logits[layers == layer] -= shifts[layers == layer].mean()
+        return replace(self.best, exact=probability(logits.round(LOGIT_DECIMALS)))
 
     def probability(self, condition: str) -> np.ndarray:
         return probability(self.scores[condition])
@@ -47,8 +56,13 @@ class Readings:
     refits: list[Reading]
 
     @classmethod
-    def of(cls, scores: Records, samples: Records, threshold: float) -> "Readings":
+    def of(
+        cls, scores: Records, samples: Records, layers: np.ndarray, threshold: float
+    ) -> "Readings":
         real = {name: own for name, own in scores.items() if not name.startswith(_KINDS)}
+        real["best_layer"] = layers
+        if not np.isnan(popularity := samples["popularity"].astype(float)).all():
+            real["popularity"] = popularity
 
         def replicates(kind: str) -> list[Reading]:
             own = {k.removeprefix(kind): v.T for k, v in scores.items() if k.startswith(kind)}

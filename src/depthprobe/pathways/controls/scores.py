@@ -37,14 +37,11 @@ class Scorer:
             for found in logistic.in_parallel(self._read, range(len(self.c))):
                 layers.append(found)
                 bar.update()
-        common = layers[np.bincount(self.best).argmax()]
-        values = {name: self._at_best(layers, name) for name in common}
+        values = {name: self._at_best(layers, name) for name in layers[self.best[0]]}
         fields = {"q_by_seed": values.pop("q_by_seed").T, "c": self._own_c()}
         if len(layers) > 1:
             values |= self._deepening(layers)
-        # The untouched share needs one layer for all: the knockout's force differs between layers.
-        unrefitted = self.replicates.plans[: 1 + len(self.replicates.placebos)]
-        values |= {f"common_{name}": common[name][: len(unrefitted)] for name in ("clean", "exact")}
+        unrefitted = [self.replicates.real, *self.replicates.placebos]
         values["label"] = np.array([plan.labels for plan in unrefitted], dtype=np.int8)
         for name, own in values.items():
             fields |= self.replicates.fields(name, own)
