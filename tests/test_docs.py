@@ -28,7 +28,7 @@ LINES = [
     if language == "sh"
     for line in block.replace("\\\n", "").splitlines()
 ]
-ANYWHERE = [line for line in LINES if re.match("depthprobe (run|questions)", line)]
+ANYWHERE = [line for line in LINES if re.match("depthprobe (run|questions|score|export)", line)]
 NOT_RUN = ("docker ", "make test")  # one needs an engine, and the other is this suite
 
 
@@ -50,10 +50,12 @@ def lab(tmp_path_factory):
     )
     site, folder = tmp_path_factory.mktemp("site"), tmp_path_factory.mktemp("lab")
     shell(f"pip wheel -q --no-deps . && pip install -q --no-deps --target {site} *.whl", source)
-    known = sorted(tiny.CITIES, key=lambda question: -question.popularity)[:400:5]
-    with (folder / "quiz.csv").open("w", newline="", encoding="utf-8") as file:
-        rows = [(q.question, " | ".join(q.answers), q.subject) for q in known]
-        csv.writer(file).writerows([("Question", "Answer", "Subject"), *rows])
+    known = sorted(tiny.CITIES, key=lambda question: -question.popularity)
+    for start, name in enumerate(("quiz", "exam", "new")):
+        with (folder / f"{name}.csv").open("w", newline="", encoding="utf-8") as file:
+            own = known[start:400:5]
+            rows = [(q.question, " | ".join(q.answers), q.subject, q.popularity) for q in own]
+            csv.writer(file).writerows([("Question", "Answer", "Subject", "Confidence"), *rows])
 
     def run(line):
         return shell(line, folder, PYTHONPATH=str(site))
@@ -70,7 +72,13 @@ def test_the_commands_that_need_no_checkout(lab):
     assert models == {"gpt2", "SmolLM2-135M-Instruct", "all"}
     page = (folder / "out/report.html").read_text()
     assert len(re.findall("<code>[0-9a-f]{40}</code>", page)) == 2  # the revisions
-    assert page.count("<img") == 8
+    assert page.count("<img") == 9
+    assert len(storage.read_table(folder / "probes/transfer.csv")) == 4
+    for name in ("scored.csv", "new-scored.csv"):
+        assert len({row["p_correct"] for row in storage.read_table(folder / name)}) > 40
+    [latex] = [block for language, block in BLOCKS if language == "latex"]
+    included = re.findall(r"\{(paper-figures/.*?)\}", latex)
+    assert [(folder / name).exists() for name in included] == [True] * 4
 
 
 def test_the_python_examples(lab):

@@ -1,6 +1,7 @@
 """Folders as training scripts, copies and clones leave them: each runs, or its fault is named."""
 
 import json
+import re
 import shutil
 
 import pytest
@@ -9,7 +10,7 @@ import torch
 import transformers
 from support import command
 from test_runner import results
-from tiny import edit_json, open_runner
+from tiny import edit_json, open_runner, save_adapter
 from tokenizers import Tokenizer, processors
 
 from depthprobe import DepthprobeError
@@ -217,3 +218,34 @@ def test_the_published_layout_of_a_multimodal_gemma_3(tmp_path):
     assert (found.config.num_hidden_layers, found.config.hidden_size) == (34, 2560)
     assert (found.context, found.stored_width, found.end_tokens) == (131072, 2, {1, 106})
     assert round(found.parameter_count / 1e9, 2) == 3.88
+
+
+def test_shards_beside_an_older_whole_file_are_refused(sharded, checkpoint):
+    shutil.copy(checkpoint("mistral", 1) / "model.safetensors", sharded[0])
+    assert_refused(sharded[0], r"both model\.safetensors and shards such as model-00001")
+
+
+@pytest.mark.parametrize("kind", ["llama", "gpt2", "neox", "gemma3-vision"])
+@pytest.mark.parametrize(
+    "wrapped", [("^", "_orig_mod."), ("^", "module._orig_mod."), (r"(\.\d+\.)", r"\1_orig_mod.")]
+)
+def test_tensors_that_a_wrapper_renamed_are_the_same_model(copy, kind, wrapped):
+    folder = copy(kind)
+    expected, file = run(folder), folder / "model.safetensors"
+    tensors = {name: own.clone() for name, own in safetensors.torch.load_file(file).items()}
+    safetensors.torch.save_file({re.sub(*wrapped, k): v for k, v in tensors.items()}, file)
+    assert (run(folder)[0] == expected[0]).all()
+
+
+def test_an_adapter_on_a_quantised_base_names_the_remedy(copy, tmp_path):
+    save_adapter(tmp_path / "adapter", base := copy())
+    edit_json(base / "config.json", quantization_config={"load_in_4bit": True})
+    assert_refused(tmp_path / "adapter", "Name the unquantised base as base_model_name_or_path")
+
+
+def test_an_adapter_that_a_wrapper_renamed_is_the_same_adapter(checkpoint, tmp_path):
+    save_adapter(folder := tmp_path / "adapter", checkpoint("llama"))
+    expected, file = run(folder), folder / "adapter_model.safetensors"
+    tensors = safetensors.torch.load_file(file)
+    safetensors.torch.save_file({f"_orig_mod.{k}": v.clone() for k, v in tensors.items()}, file)
+    assert (run(folder)[0] == expected[0]).all()

@@ -245,7 +245,8 @@ def test_the_reading_is_described(opened):
 
 
 @pytest.mark.parametrize(
-    "flags", ["TRUE false", "1 0", "1.0 0.0", "Yes No", "right WRONG", "Correct incorrect"]
+    "flags",
+    ["TRUE false", "1 0", "1.0 0.0", "Yes No", "right WRONG", "Correct incorrect", "Y n", "T F"],
 )
 def test_a_models_answers_and_labels_need_no_gold(opened, flags):
     right, wrong = flags.split()
@@ -285,7 +286,7 @@ def test_labels_without_a_models_answers_are_ignored_with_the_reason(opened):
         ("A?,x,true\nB?,y,", "row 3: its 'correct' is blank"),
         ("A?,x,", "row 2: its 'correct' is blank"),
         ("A?,x,true\nB?,y,maybe\nC?,z,partly", "row 3: its 'correct' is 'maybe'"),
-        ("A?,x,Y\nB?,y,N", "row 2: its 'correct' is 'Y'"),
+        ("A?,x,ok\nB?,y,fail", "row 2: its 'correct' is 'ok'"),
         ("A?,x,0.8\nB?,y,0.1", "row 2: its 'correct' is '0.8'"),
         ("A?,yes,no\nB?,No.,no", "gold answers or labels.*--answer-column"),
         ("A?,x,true\nB?,x,true\nA?,y,true", "row 4: it repeats the question of row 2.*Keep one"),

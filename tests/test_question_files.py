@@ -105,7 +105,7 @@ def test_unicode_line_breaks_do_not_split_a_json_line(tmp_path):
         ("q.tsv", 'question\tanswer\n"Al" who?\tx\nB?\t"y"\n', "row 3: a cell is in quotes"),
         ("q.tsv", 'question\tanswer\nB?\t"y\nz"\n"Al" who?\tx\n', "row 2: a cell is in quotes"),
         ("q.csv", f"question,answer\n{'a' * 4001},x\n", "row 2: .* limit of 4000"),
-        ("q.jsonl", '{"question": "A?", "answer": "x"}\n{"question": \n', "line 3: bad JSON"),
+        ("q.jsonl", '{"question": "A?", "answer": "x"}\n{"question": \n', "line 2: bad JSON"),
         ("q.jsonl", '{"question": "A?", "answer": "x", "answer": "y"}', "key 'answer' twice"),
         (
             "q.jsonl",

@@ -370,11 +370,7 @@ def test_recertify_passes_a_sweep_that_keeps_its_values(fresh):
         (
             [
                 ("pathways/replies", "raw.log_probabilities[:length]", "raw.log_probabilities[:1]"),
-                (
-                    "pathways/interventions",
-                    '"clean", "exact", "random"',
-                    '"clean", "random", "exact"',
-                ),
+                ("pathways/interventions", "in KNOCKOUTS))", "in reversed(KNOCKOUTS)))"),
                 ("safety/responses", '"tokens": len(tokens)', '"tokens": 0'),
             ],
             dict.fromkeys(["answers", "activations", "probes", "variants", "responses"], "fixture"),
@@ -425,7 +421,7 @@ def test_a_pilot_runs_every_stage_and_leaves_the_results_alone(world, fresh):
     before = len(world.calls)
     result = command("reproduce", "paper", "--pilot")
     assert result.code == 0, result.text
-    assert set(re.findall(r"Running ([a-z_]+)", result.text)) == set(jobs.KINDS)
+    assert set(re.findall(r"Running ([a-z_]+)", result.text)) == jobs.KINDS.keys() - {"draws"}
     assert git("status", "--porcelain").split() == ["M", "params.yaml"]
     assert len(world.calls) - before <= 1 + 2 * 4
     assert re.search(

@@ -124,6 +124,8 @@ def estimates_in(table):
     """Less what CHANGELOG.md lists: some claims are gone, and intervals and verdicts may differ."""
     rows = csv.DictReader(table.decode().splitlines())
     changed = ("low", "high", "q", "specific", "verdict")
+    if "p_correct" in (rows.fieldnames or ()):  # answers.csv has two more columns
+        changed += ("dataset", "p_correct")
     kept = (
         tuple(cell for name, cell in row.items() if name not in changed)
         for row in rows

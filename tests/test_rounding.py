@@ -82,8 +82,8 @@ def test_a_whole_run_keeps_its_bytes_under_noise(tiny_run, tmp_path, monkeypatch
     stream, solve = Runner.stream, newton.solve
     monkeypatch.setattr(Runner, "stream", noisy_stream)
     monkeypatch.setattr(newton, "solve", lambda *given: noisy(solve(*given)))
-    calls = "work/records/pathways/model/questions/close_calls"
-    shutil.copytree(tmp_path / "first" / calls, tmp_path / "second" / calls)
+    for kept in ("work/questions", "work/records/pathways/model/questions/close_calls"):
+        shutil.copytree(tmp_path / "first" / kept, tmp_path / "second" / kept)
     for name in ("second", "unaided"):
         assert command(*arguments, "--out", tmp_path / name).code == 0
     first = contents(tmp_path / "first")

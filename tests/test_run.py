@@ -77,7 +77,7 @@ def test_every_question_has_a_row(tiny_run):
     assert ((sampled.p_clean >= 0.5) != (sampled.p_exact >= 0.5)).tolist() == (
         sampled.group == "Q"
     ).tolist()
-    assert len(list(tiny_run[1].glob("*.png"))) == len(list(tiny_run[1].glob("*.svg"))) == 4
+    assert len(list(tiny_run[1].glob("*.png"))) == len(list(tiny_run[1].glob("*.svg"))) == 5
 
 
 def test_users_text_stays_text(checkpoint, tmp_path):
@@ -112,7 +112,7 @@ def test_users_text_stays_text(checkpoint, tmp_path):
 def test_a_killed_run_continues_to_the_same_bytes(tiny_run, tmp_path, passes, stop):
     arguments, expected = tiny_run
     process = start(*arguments, "--out", tmp_path / "out", DEPTHPROBE_BATCH_TOKENS="8")
-    shard = tmp_path / "out/work/pathways/model/questions/activations/0000.safetensors"
+    shard = tmp_path / "out/work/next/pathways/model/questions/activations/0000.safetensors"
     while not shard.exists() and process.poll() is None:
         time.sleep(0.005)
     process.send_signal(stop)
@@ -212,11 +212,12 @@ def test_the_page_has_the_settings_the_warning_and_the_exact_tokens(two_models):
     assert warning in page
     assert warning in two_models.text
     samples = depthprobe.load(two_models.out).samples
-    marked = re.findall(r"<td>([^<]*<mark>.*?)</td>", page)
-    assert [re.sub("</?mark>", "", cell) for cell in marked] == list(samples.question)
-    for cell, subject in zip(marked, samples.subject, strict=True):
-        assert any(subject in part for part in re.findall("<mark>(.*?)</mark>", cell))
-        assert "which" in re.sub("<mark>.*?</mark>", "", cell)
+    data = json.loads(re.search('id="samples">(.*)</script>', page)[1])
+    marked = pd.DataFrame(data["rows"], columns=data["fields"]).query("group != ''")["parts"]
+    assert list(map("".join, marked)) == list(samples.question)
+    for parts, subject in zip(marked, samples.subject, strict=True):
+        assert any(subject in part for part in parts[1::2])
+        assert "which" in "".join(parts[::2])
 
 
 def test_a_files_answers_and_labels_are_used_and_named(two_models):
@@ -226,7 +227,7 @@ def test_a_files_answers_and_labels_are_used_and_named(two_models):
         assert (sample.answer, sample.correct) == (row["model_answer"], row["correct"] == "yes")
     assert re.search(r"model_answer.*correct.*\n.*ignored: .notes", two_models.text)
     page = html.unescape((two_models.out / "report.html").read_text())
-    assert "are the file's correct column" in page
+    assert "Their labels are the file's own" in page
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""`depthprobe run`: the pipeline's stages on some models and a question file, with no checkout."""
+"""`depthprobe run`: the pipeline's stages on some models and question sets, with no checkout."""
 
 import os
 import sys
@@ -8,42 +8,26 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
-
 from depthprobe.errors import DepthprobeError
+from depthprobe.lab.question_sets import OwnSet, open_sets
 from depthprobe.machine import Machine
 from depthprobe.params import SELECTORS, Params
 from depthprobe.pipeline.identity import installed_version
 from depthprobe.pipeline.privacy import hide_from_git
-from depthprobe.questions.columns import open_question_file
+from depthprobe.questions.files import Rows
 from depthprobe.questions.question import write_questions
-from depthprobe.questions.sources import FACTS, question_set
-from depthprobe.settings import (
-    ChartSettings,
-    ModelSpec,
-    PathwaySettings,
-    SampleCount,
-    describe,
-)
+from depthprobe.questions.sources import question_set
+from depthprobe.settings import ModelSpec, ReadOptions, RunSettings
 from depthprobe.store import storage
 from depthprobe.store.hashing import path_digest, value_digest
-from depthprobe.store.paths import Folders, Outputs, Pair
+from depthprobe.store.paths import CONTROL_TABLES, Outputs, Pair, QuestionSet
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 DEFAULT_SAMPLES = 200
 _DEFAULT_REVISION = "a10cc1512eabd3dde888204e902eca88bddb4951"
-_TABLES = ("pathways", "answers", "controls", "detection", "claims")
-_QUOTE_THE_QUESTIONS = ["/answers.csv", "/report.html", "/work/"]
-PathLike = str | os.PathLike[str]
-
-
-class _Settings(PathwaySettings):
-    samples: SampleCount
-    charts: ChartSettings = ChartSettings()
-
-
 # So that a whole params.yaml can be given.
-_PIPELINE_SECTIONS = (Params.model_fields.keys() | SELECTORS) - _Settings.model_fields.keys()
+_PIPELINE_SECTIONS = (Params.model_fields.keys() | SELECTORS) - RunSettings.model_fields.keys()
+PathLike = str | os.PathLike[str]
 
 
 def run(
@@ -51,66 +35,80 @@ def run(
     *,
     model: PathLike | Sequence[PathLike] = DEFAULT_MODEL,
     revision: str | Sequence[str | None] | None = None,
-    questions: PathLike | None = None,
+    questions: Rows = None,
     samples: int = DEFAULT_SAMPLES,
     params: Mapping[str, Any] | None = None,
     controls: bool = False,
-    question_column: str | None = None,
-    answer_column: str | None = None,
-    encoding: str | None = None,
+    score_column: str | Sequence[str] | None = None,
+    **options: Any,
 ) -> Outputs:
     """Runs the pathway experiment on `samples` balanced samples, and writes its files to `out`.
 
     `model` is a Hub id or a folder, or a list of them with a `revision` each. `questions` is a
-    file, by default the built-in city-to-country set, and the last three options say how to read
-    it. `params` overrides sections of params.yaml, such as `{"probes": {"c": 0.1}}`. `controls`
-    adds the controls, the claims and the detection table. A second call repeats only what was not
-    finished, or what its arguments change.
+    file, a DataFrame or a `datasets.Dataset`, or a list or a dictionary of them; by default it is
+    the built-in city-to-country set. The `options` say how to read it, as `question_column` does.
+    `params` overrides sections of params.yaml, such as `{"probes": {"c": 0.1}}`. `controls` adds
+    the controls, the claims and the detection table, and `score_column` a detector of your own.
+    A second call repeats only what was not finished, or what its arguments change.
 
     Raises `DepthprobeError` for anything that the caller can fix.
     """
-    folder, settings = Path(out).expanduser(), _settings(samples, params or {})
-    models = _models(model, revision)
-    file = Path(questions).expanduser() if questions else FACTS / "city_country.jsonl"
-    read = open_question_file(
-        file, question_column=question_column, answer_column=answer_column, encoding=encoding
-    )
-    written = ["overview.json", *(f"{t}.csv" for t in _TABLES)]
-    if file.resolve() in [(folder / name).resolve() for name in written]:
-        raise DepthprobeError(f"{file} would be overwritten by the results. Choose another folder.")
-    reading = read.describe() if questions else []
-    for sentence in reading:
-        print(sentence, file=sys.stderr)
+    settings, models = _settings(samples, params or {}), _models(model, revision)
+    columns = [score_column] if isinstance(score_column, str) else score_column or []
+    sets = open_sets(questions, columns, dict(ReadOptions.given(options)))
+    # Imported late, so that a bad file or parameter is reported at once.
+    from depthprobe.lab.folder import QUOTE_THE_QUESTIONS, RunFolder, files_of
+    from depthprobe.lab.outputs import probe_files, write_outputs
 
-    work, dataset = folder / "work", "questions" if questions else "city_country"
-    with storage.sole_writer(work / "lock", folder):
-        hide_from_git(folder, _QUOTE_THE_QUESTIONS)
-        pairs = {Pair(Folders(work, work), key, dataset): spec for key, spec in models.items()}
-        label = file.stem.encode(errors="replace").decode() if questions else "city to country"
-        asked, _ = question_set(read.questions, label)
-        write_questions(next(iter(pairs)).question_set.questions, asked)
-        machine = Machine.from_environment().model_copy(update={"resume": work / "resume"})
-        weights = _compute(pairs, settings, machine, controls)
-
-        from depthprobe.pathways.records import read_pair
-        from depthprobe.reports.run import present
-        from depthprobe.reports.tables import FinishedPair
-
-        finished = {
-            p: FinishedPair(p.model, "pathways", dataset, label, read_pair(p)) for p in pairs
-        }
-        shown = {"reading": reading, "controls": controls, "samples": samples}
-        return present(finished, weights, settings, settings.charts, folder, shown)
+    folder, tables = RunFolder(Path(out).expanduser()), _tables(sets, controls)
+    pairs = {Pair(folder.draft, key, each.key): each for key in models for each in sets}
+    written = files_of(tables, probe_files(pairs).values())
+    _check_sets_are_kept(sets, [folder.path / name for name in written], folder.work)
+    folder.check_can_write(written)
+    with storage.sole_writer(folder.work / "lock", folder.path):
+        hide_from_git(folder.path, QUOTE_THE_QUESTIONS)
+        folder.start_draft()
+        for each in sets:
+            asked, _ = question_set(each.read.questions, each.label)
+            write_questions(QuestionSet(folder.draft, each.key).questions, asked)
+        machine = Machine.from_environment().model_copy(update={"resume": folder.work / "resume"})
+        weights = _compute(list(pairs), models, settings, machine, controls)
+        outputs = write_outputs(folder, pairs, weights, settings, tables, machine)
+        folder.publish()
+    return outputs
 
 
-def _settings(samples: int, params: Mapping[str, Any]) -> _Settings:
+def _settings(samples: int, params: Mapping[str, Any]) -> RunSettings:
     sections = {key: value for key, value in params.items() if key not in _PIPELINE_SECTIONS}
     if options := {"model", "samples"} & sections.keys():
         raise DepthprobeError(f"'{min(options)}' is an option of the run, not a parameter.")
-    try:
-        return _Settings.model_validate({**sections, "samples": samples})
-    except ValidationError as error:
-        raise DepthprobeError("\n".join(describe(error))) from None
+    if unused := [f"`{key}`" for key in params if key in _PIPELINE_SECTIONS]:
+        print(
+            f"These sections of the parameters are for the pipeline, and a run ignores them: "
+            f"{', '.join(unused)}. To apply a profile's overrides, move them to the top level.",
+            file=sys.stderr,
+        )
+    return RunSettings.given({**sections, "samples": samples})
+
+
+def _tables(sets: list[OwnSet], controls: bool) -> list[str]:
+    tables = ["pathways", "calibration"]
+    if controls:
+        tables += CONTROL_TABLES
+    elif sets[0].read.scores:
+        tables.append("detection")
+    if len(sets) > 1:
+        tables.append("transfer")
+    return tables
+
+
+def _check_sets_are_kept(sets: list[OwnSet], written: list[Path], work: Path) -> None:
+    for file in (each.file for each in sets if each.file):
+        place = file.resolve()
+        if place in map(Path.resolve, written) or place.is_relative_to(work.resolve()):
+            raise DepthprobeError(
+                f"{file} would be overwritten by the results. Choose another folder."
+            )
 
 
 def _models(
@@ -141,35 +139,49 @@ def _models(
 
 
 def _compute(
-    pairs: dict[Pair, ModelSpec], settings: _Settings, machine: Machine, controls: bool
-) -> dict[Pair, storage.Row]:
-    """Returns what each pair's weights were."""
-    # Imported late, so that a bad file or parameter is reported at once.
+    pairs: list[Pair],
+    models: dict[str, ModelSpec],
+    settings: RunSettings,
+    machine: Machine,
+    controls: bool,
+) -> dict[str, storage.Row]:
+    """Returns what each model's weights were."""
     from depthprobe.models.checkpoint import Checkpoint
     from depthprobe.pipeline.jobs import NO_CHALLENGES, pair_jobs, replication_of
     from depthprobe.pipeline.plan import identity_of, running_code
 
-    checkpoints = {pair: Checkpoint(spec) for pair, spec in pairs.items()}
-    for pair, checkpoint in checkpoints.items():  # all, before hours are spent on the first
-        print(f"{checkpoint.spec.name}: {checkpoint.weights_used}.", file=sys.stderr)
+    checkpoints, done = (
+        {key: Checkpoint(spec) for key, spec in models.items()},
+        pairs[0].folders.bulk / "done",
+    )
+    weights = {}
+    for key, checkpoint in checkpoints.items():  # all, before hours are spent on the first
+        spec = checkpoint.spec
+        print(f"{spec.name}: {checkpoint.weights_used}.", file=sys.stderr)
+        weights[key] = {
+            "revision": checkpoint.revision,
+            "source": None if spec.is_folder else spec.source,
+            "weights": checkpoint.weights_used,
+            "weights_digest": checkpoint.content_digest(),
+        }
         code = running_code().identity("depthprobe.checks.parity.check_parity", installed_version)
-        given = [checkpoint.identity, settings.precision, code]
-        _unless_done(pair, "parity", given, [], partial(_check, checkpoint.spec, settings, machine))
+        given = [weights[key]["weights_digest"], settings.precision, code]
+        _unless_done(done / f"parity@{key}", given, [], partial(_check, spec, settings, machine))
     challenges = settings.challenges if controls else NO_CHALLENGES
     replication = replication_of(settings) if controls else None
-    for pair, checkpoint in checkpoints.items():
-        files = [pair.question_set.questions]
-        for job in pair_jobs(
-            pair, checkpoint.spec, settings.samples, settings, challenges, replication
-        ):
+    for pair in pairs:
+        spec, files = models[pair.model], [pair.question_set.questions]
+        for job in pair_jobs(pair, spec, settings.samples, settings, challenges, replication):
             code, files = identity_of(job.kind, installed_version), files + job.in_git + job.bulk
-            given = [job.stage.model_dump_json(), code, checkpoint.identity]
+            given = [job.stage.model_dump_json(), code, weights[pair.model]["weights_digest"]]
             work = partial(job.run, machine.model_copy(update={"code": code}))
-            _unless_done(pair, job.kind, given, files, work)
-    return {p: {"revision": c.revision, "weights": c.weights_used} for p, c in checkpoints.items()}
+            _unless_done(done / f"{job.kind}@{pair.model}@{pair.dataset}", given, files, work)
+        folder = str(Path(spec.source).expanduser().resolve()) if spec.is_folder else None
+        storage.write_lines(pair.model_folder, [{"folder": folder}])
+    return weights
 
 
-def _check(spec: ModelSpec, settings: _Settings, machine: Machine) -> None:
+def _check(spec: ModelSpec, settings: RunSettings, machine: Machine) -> None:
     from depthprobe.checks.parity import check_parity
 
     gap = check_parity(spec, settings.precision, machine)
@@ -177,14 +189,13 @@ def _check(spec: ModelSpec, settings: _Settings, machine: Machine) -> None:
 
 
 def _unless_done(
-    pair: Pair, name: str, given: list[str], files: list[Path], work: Callable[[], object]
+    stamp: Path, given: Sequence[object], files: list[Path], work: Callable[[], object]
 ) -> None:
     """Skips work if all that it reads is as it was, and its outputs are whole."""
 
     def state() -> bytes:
         return value_digest([given, *map(path_digest, files)]).encode()
 
-    stamp = pair.folders.bulk / "done" / f"{name}@{pair.model}"
     if not stamp.exists() or stamp.read_bytes() != state():
         work()
         storage.write_bytes(stamp, state())

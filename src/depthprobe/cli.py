@@ -1,7 +1,6 @@
-"""The commands. Each imports what it needs when it runs, so that the light ones start at once."""
+"""A checkout's commands. Each imports what it needs when it runs, so light ones start at once."""
 
 import io
-import json
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,11 +10,11 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from depthprobe import api, params
-from depthprobe.errors import DepthprobeError, reported
+from depthprobe import params
+from depthprobe.errors import reported
+from depthprobe.lab import commands
 from depthprobe.machine import Machine
 from depthprobe.pipeline.privacy import check_private_places
-from depthprobe.questions.columns import open_question_file
 from depthprobe.store import storage
 from depthprobe.store.paths import FIGURES, PAPER, ROOT_PROFILE, Folders
 
@@ -25,83 +24,12 @@ app = typer.Typer(
     no_args_is_help=True,
     pretty_exceptions_enable=False,
 )
+app.add_typer(commands.app)
 
-
-QuestionColumn = Annotated[str | None, Option(help="The column that holds the questions.")]
-AnswerColumn = Annotated[str | None, Option(help="The column that holds the gold answers.")]
 ProfileName = Annotated[str, Argument(help="quick, known, study or paper.")]
 Part = Annotated[
     str | None, Argument(help="Only a family, such as mistral, or a pair, such as smollm2-360m/nq.")
 ]
-Encoding = Annotated[str | None, Option(help="Such as cp1251. Default: detected.")]
-
-
-@app.command()
-def run(
-    out: Annotated[Path, Option(help="The folder for the tables, charts and report.")],
-    model: Annotated[
-        list[str] | None,
-        Option(
-            help="A Hub id or a folder. Repeat it for several.",
-            show_default=api.DEFAULT_MODEL,
-        ),
-    ] = None,
-    revision: Annotated[
-        list[str] | None, Option(help="A revision on the Hub: none, or one for each model.")
-    ] = None,
-    questions: Annotated[
-        Path | None, Option(help="A question file. Default: built-in facts.")
-    ] = None,
-    samples: Annotated[int, Option(help="Half right, half wrong.")] = api.DEFAULT_SAMPLES,
-    params_file: Annotated[
-        Path | None, Option("--params", help="A YAML file with any sections of params.yaml.")
-    ] = None,
-    controls: Annotated[
-        bool, Option("--controls", help="Also the controls, the claims and the detection table.")
-    ] = False,
-    question_column: QuestionColumn = None,
-    answer_column: AnswerColumn = None,
-    encoding: Encoding = None,
-) -> None:
-    """Run the pathway experiment on any models and questions, with no checkout."""
-    sections = params.read_yaml(params_file) or {} if params_file else {}
-    if not isinstance(sections, dict):
-        raise DepthprobeError(f"{params_file}: expected sections such as `probes: {{c: 0.1}}`.")
-    outputs = api.run(
-        out,
-        model=model or api.DEFAULT_MODEL,
-        revision=revision,
-        questions=questions,
-        samples=samples,
-        params=sections,
-        controls=controls,
-        question_column=question_column,
-        answer_column=answer_column,
-        encoding=encoding,
-    )
-    if outputs.claims:
-        from depthprobe.claims.table import summary
-
-        print(f"\n{summary(outputs.claims)}\n")
-    print(f"Wrote {outputs.pathways}, {outputs.answers} and the charts. Open {outputs.report}.")
-
-
-@app.command()
-def questions(
-    file: Path,
-    question_column: QuestionColumn = None,
-    answer_column: AnswerColumn = None,
-    encoding: Encoding = None,
-) -> None:
-    """Print a question file as it was understood, as JSON Lines."""
-    read = open_question_file(
-        file, question_column=question_column, answer_column=answer_column, encoding=encoding
-    )
-    print(*read.describe(), sep="\n", file=sys.stderr)
-    for question in read.questions:
-        fields = {name: value for name, value in vars(question).items() if value is not None}
-        line = json.dumps(fields, ensure_ascii=False)
-        sys.stdout.buffer.write(f"{line}\n".encode())
 
 
 @app.command()

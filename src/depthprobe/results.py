@@ -1,10 +1,11 @@
-"""`depthprobe.load`: a profile's or a run's results, as DataFrames. Nothing here imports torch."""
+"""`depthprobe.load`: a profile's or a run's results, as DataFrames. Only `score` imports torch."""
 
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,10 +15,11 @@ from depthprobe.pathways.delta_p import Probabilities
 from depthprobe.pathways.interventions import CONDITIONS
 from depthprobe.pathways.records import DIGEST_COLUMNS, read_pair
 from depthprobe.questions.columns import read_question_file
+from depthprobe.questions.files import Rows
 from depthprobe.questions.question import read_questions
 from depthprobe.questions.sources import FACTS
 from depthprobe.store import legacy, records, shards, storage
-from depthprobe.store.paths import BULK, RESULTS, TABLES, Folders, Pair
+from depthprobe.store.paths import BULK, RESULTS, Folders, Pair, is_profile, tables_in
 from depthprobe.store.records import Records
 
 _SAMPLE_COLUMNS = (
@@ -28,7 +30,7 @@ _SCORES = ("donor", "abstains", "true_log_odds", "gate", "mixture")
 _NUMBERS = {
     *("layer", "steps", "n", "value", "low", "high", "q", "placebo_low", "placebo_high"),
     *("best_layer", "p_clean", "p_exact", "p_random", "correct", "error", "to_answer", "to_later"),
-    *("harmful", "first", "second", "logit", "runs", "holds"),
+    *("harmful", "first", "second", "logit", "runs", "holds", "p_correct", "predicted"),
 }
 
 
@@ -42,7 +44,10 @@ def load(name_or_folder: str | os.PathLike[str]) -> "Results":
         raise DepthprobeError(
             f"{given} is neither a finished run's folder nor a profile in {RESULTS}/.{known}"
         )
-    return Results(folder.resolve())
+    results = Results(folder.resolve())
+    if "pieces" not in results.overview:
+        raise storage.damaged(folder / "overview.json", ValueError("it lists no results"))
+    return results
 
 
 @dataclass(frozen=True)
@@ -54,12 +59,12 @@ class Results:
     @cached_property
     def settings(self) -> storage.Row:
         """The parameters of the method."""
-        return dict(self._overview["settings"])
+        return dict(self.overview["settings"])
 
     @cached_property
     def samples(self) -> pd.DataFrame:
         """A row for each model, data set and sample. What is not at hand is missing."""
-        rows = [row for pair in self._pairs for row in self._sample_rows(pair)]
+        rows = [row for pair in self.pairs for row in self._sample_rows(pair)]
         scores = [name for name in _SCORES if any(name in row for row in rows)]
         return pd.DataFrame(rows, columns=[*_SAMPLE_COLUMNS, *scores])
 
@@ -67,7 +72,7 @@ class Results:
     def probabilities(self) -> pd.DataFrame:
         """The probe's probability of "right", in a row for each sample and layer."""
         frames = []
-        for pair, names in self._pairs.items():
+        for pair, names in self.pairs.items():
             if not (found := self._records(pair).get("probabilities")):
                 raise DepthprobeError(
                     f"{self.folder} has no probabilities of {pair.name}. The first release kept "
@@ -83,8 +88,9 @@ class Results:
     @cached_property
     def tables(self) -> dict[str, pd.DataFrame]:
         """Each table that the folder has, by its name. Text such as "NA" and "007" stays text."""
+        self._check_is_one_run()
         tables = {}
-        for name in (*TABLES, "answers"):
+        for name in (*tables_in(self.folder, self.overview), "answers"):
             if (file := self.folder / f"{name}.csv").is_file():
                 try:
                     frame = pd.read_csv(file, dtype=str, keep_default_na=False)
@@ -131,31 +137,63 @@ class Results:
                 found[key] = arrays[condition][at].astype(np.float32)
         return found[ids] if isinstance(ids, str) else np.stack([found[key] for key in wanted])
 
+    def score(
+        self,
+        rows: Rows,
+        *,
+        model: str | os.PathLike[str] | None = None,
+        trained_on: str | None = None,
+        **options: Any,
+    ) -> pd.DataFrame:
+        """The rows of a file, a DataFrame or a `datasets.Dataset`, with `p_correct` and `group`.
+
+        They need no gold, and the model answers those with no `model_answer`. Where the run has
+        several probes, name the `model` or the set that one was `trained_on`. `model` may also say
+        where the weights now are. The `options` say how to read the rows. This loads the model.
+        """
+        from depthprobe.lab.scoring import score_rows
+
+        return score_rows(self, rows, os.fspath(model) if model else None, trained_on, options)
+
     @cached_property
-    def _overview(self) -> storage.Row:
+    def overview(self) -> storage.Row:
         return storage.read_json(self.folder / "overview.json")
 
     @cached_property
-    def _folders(self) -> Folders:
-        if (work := self.folder / "work").is_dir():
-            return Folders(work, work)
-        return Folders(self.folder.parent.parent / BULK / self.folder.name, self.folder)
+    def folders(self) -> Folders:
+        if is_profile(self.folder, self.overview):
+            return Folders(self.folder.parent.parent / BULK / self.folder.name, self.folder)
+        return Folders(self.folder / "work", self.folder / "work")
+
+    def _check_is_one_run(self, pair: Pair | None = None) -> None:
+        """The parts are read at different times, and an earlier release could leave a mix."""
+        file = self.folder / "overview.json"
+        if not file.exists() or storage.read_json(file) != self.overview:
+            raise DepthprobeError(f"another run has been made in {self.folder}. Load it again.")
+        if pair and self._is_format_1:
+            named, found = self.pairs[pair]["model"], legacy.read_notes(pair)["model"]
+            if found != named:
+                raise DepthprobeError(
+                    f"{self.folder} has the tables of {named} and the samples of {found}, from a "
+                    "run that did not finish. Run it again."
+                )
 
     @cached_property
     def _is_format_1(self) -> bool:
-        return legacy.is_format_1(self.folder / "overview.json", self._folders)
+        return legacy.is_format_1(self.folder / "overview.json", self.folders)
 
     @cached_property
-    def _pairs(self) -> dict[Pair, dict[str, str]]:
+    def pairs(self) -> dict[Pair, dict[str, str]]:
         """Each with its model's name and its data set."""
         pairs = {}
-        for each in self._overview["pieces"]:
-            key = each.get("key") or legacy.model_key(self._folders, each)
+        for each in self.overview["pieces"]:
+            key = each.get("key") or legacy.model_key(self.folders, each)
             names = {"model": each["model"], "dataset": each["dataset"]}
-            pairs[Pair(self._folders, key, each["dataset"])] = names
+            pairs[Pair(self.folders, key, each["dataset"])] = names
         return pairs
 
     def _digests(self, pair: Pair) -> dict[str, storage.Cells]:
+        self._check_is_one_run(pair)
         name = "digests.csv"
         file = legacy.folder_of(pair) / name if self._is_format_1 else pair.record(name)
         if not file.exists():
@@ -168,15 +206,15 @@ class Results:
     def _pair_with(self, ids: list[str], model: str | None, dataset: str | None) -> Pair:
         named = [
             pair
-            for pair, names in self._pairs.items()
+            for pair, names in self.pairs.items()
             if model in (None, names["model"], pair.model) and dataset in (None, pair.dataset)
         ]
         holding = [pair for pair in named if ids and self._digests(pair).keys() >= set(ids)]
         if len(holding) == 1:
             return holding[0]
         choices = "; ".join(
-            "model={model!r}, dataset={dataset!r}".format(**self._pairs[pair])
-            for pair in holding or self._pairs
+            "model={model!r}, dataset={dataset!r}".format(**self.pairs[pair])
+            for pair in holding or self.pairs
         )
         cause = "several have these samples" if holding else "none of those named has all these ids"
         raise DepthprobeError(f"activations are of one model and data set, and {cause}: {choices}.")
@@ -192,7 +230,7 @@ class Results:
 
     def _sample_rows(self, pair: Pair) -> list[storage.Row]:
         rows = {
-            key: {**self._pairs[pair], "id": key, "correct": row["correct"] == "1"}
+            key: {**self.pairs[pair], "id": key, "correct": row["correct"] == "1"}
             for key, row in self._digests(pair).items()
         }
         facts = FACTS / f"{pair.dataset}.jsonl"

@@ -5,7 +5,7 @@ import reprlib
 from collections.abc import Iterator, Mapping
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import (
     BaseModel,
@@ -22,12 +22,22 @@ from pydantic import (
     model_validator,
 )
 
+from depthprobe.errors import DepthprobeError
+
 # Keys become stage names, file names and words of a shell command.
 Key = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$")]
 
 
 class Section(BaseModel):
     model_config = ConfigDict(frozen=True, strict=True, allow_inf_nan=False)
+
+    @classmethod
+    def given(cls, values: Mapping[str, Any]) -> Self:
+        """From a caller's values, whose faults are theirs to fix."""
+        try:
+            return cls.model_validate(dict(values))
+        except ValidationError as error:
+            raise DepthprobeError("\n".join(describe(error))) from None
 
     @classmethod
     def known_keys(cls) -> list[str]:
@@ -130,15 +140,35 @@ class HubSource(Section):
     revision: str
 
 
-class DatasetSpec(Section):
+# With no header, the columns are numbered.
+ColumnName = Annotated[str, BeforeValidator(lambda name: str(name) if type(name) is int else name)]
+
+
+class ReadOptions(Section):
+    """How to read a table of questions. What is None is found from the table."""
+
+    question_column: ColumnName | None = None
+    question_template: str | None = None
+    answer_column: ColumnName | None = None
+    model_answer_column: ColumnName | None = None
+    label_column: ColumnName | None = None
+    no_header: bool | None = None
+    skip_bad_rows: bool | None = None
+    encoding: str | None = None
+
+    @model_validator(mode="after")
+    def _check_one_question(self) -> Self:
+        if None not in (self.question_column, self.question_template):
+            raise ValueError("give a question column or a question template, and not both")
+        return self
+
+
+class DatasetSpec(ReadOptions):
     label: str | None = None
     facts: Key | None = None
     world: Key | None = None
     hub: HubSource | None = None
     file: str | None = None
-    question_column: str | None = None
-    answer_column: str | None = None
-    encoding: str | None = None
 
     @model_validator(mode="after")
     def _check_source(self) -> Self:
@@ -169,6 +199,15 @@ class AnswerSettings(Section):
     )
     max_new_tokens: PositiveInt = 16
     drop: list[Literal["cut_short", "restated"]] = Field(default=["cut_short", "restated"])
+
+    def prompt(self, question: str) -> str:
+        """In the chat style, this is the user's turn."""
+        opening = [self.instruction] if self.instruction else []
+        if self.style == "chat":
+            return "\n\n".join(filter(None, [*opening, question]))
+        examples = self.examples if self.style == "few_shot" else []
+        shots = [f"Q: {example.question}\nA: {example.answer}" for example in examples]
+        return "\n\n".join([*opening, *shots, f"Q: {question}".rstrip() + "\nA:"])
 
 
 class ActivationSettings(Section):
@@ -267,6 +306,7 @@ class PromptSet(Section):
     revision: str | None = None  # of `categories`
     hub: HubSource | None = None
     file: str | None = None
+    column: str | None = None  # of `file` or `hub`
     encoding: str | None = None
 
     @model_validator(mode="after")
@@ -296,6 +336,7 @@ Colour = Annotated[str, StringConstraints(pattern=r"^#[0-9A-Fa-f]{6}$")]
 
 
 class ChartSettings(Section):
+    for_print: ClassVar[bool] = False
     width: Annotated[float, Field(ge=4, le=20)] = 7.0
     dpi: Annotated[int, Field(ge=50, le=600)] = 200
     font_size: Annotated[float, Field(ge=4, le=16)] = 8.0
@@ -306,3 +347,10 @@ class ChartSettings(Section):
     colours: list[Colour] = Field(
         default=["#004488", "#DDAA33", "#BB5566", "#000000", "#44AA99", "#888888"], min_length=1
     )
+
+
+class RunSettings(PathwaySettings):
+    """Of `depthprobe run`."""
+
+    samples: SampleCount
+    charts: ChartSettings = ChartSettings()

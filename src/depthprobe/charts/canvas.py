@@ -8,7 +8,7 @@ import re
 import sys
 import textwrap
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -22,12 +22,14 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from depthprobe.charts import printing
 from depthprobe.settings import ChartSettings
 from depthprobe.store import storage
 from depthprobe.store.paths import Folders
 
+_PANEL_HEIGHT = 2.3
 _MARKERS = "osD^vP<>"
-_NUMBERS = ("layer", "steps", "n", "value", "low", "high")
+_NUMBERS = ("layer", "steps", "predicted", "n", "value", "low", "high")
 KEYS = {
     "pathways": ("model", "dataset", "layer", "group", "metric"),
     "variants": ("variant", "model", "dataset", "layer", "group", "metric"),
@@ -35,6 +37,8 @@ KEYS = {
     "detection": ("model", "dataset", "method", "metric"),
     "robustness": ("variant", "claim", "model", "dataset"),
     "safety": ("model", "steps", "metric"),
+    "calibration": ("model", "dataset", "predicted"),
+    "transfer": ("model", "trained_on", "tested_on"),
 }
 BASELINE: dict[str, Any] = {"color": "#666666", "linewidth": 0.8, "linestyle": ":"}
 DASHED: dict[str, Any] = {"linestyle": "--", "markerfacecolor": "white"}
@@ -100,6 +104,7 @@ def house_style(settings: ChartSettings) -> Iterator[None]:
         "lines.linewidth": 1.2,
         "text.parse_math": False,  # a user's "$" is a dollar
         "svg.hashsalt": "depthprobe",
+        "pdf.fonttype": 42,  # publishers refuse Type 3
     }
     fonts = font_manager.fontManager
     installed = fonts.ttflist
@@ -115,10 +120,14 @@ def house_style(settings: ChartSettings) -> Iterator[None]:
 
 @dataclass(frozen=True)
 class Canvas:
+    """For print, a tall chart has several `figures`, and none holds the `caption`."""
+
     settings: ChartSettings
-    figure: Figure
+    figures: list[Figure]
     panels: list[Axes]
-    _body: Any
+    columns: int
+    caption: str
+    _body: Any = None
 
     @classmethod
     def of(
@@ -128,15 +137,20 @@ class Canvas:
         caption: str,
         *,
         columns: int = 2,
-        panel_height: float = 2.3,
+        panel_height: float | None = None,
         legend_rows: int = 2,
         share_y: bool = True,
     ) -> "Canvas":
         columns = min(columns, panels)
+        if settings.for_print:
+            columns = printing.columns_that_fit(columns, settings.width)
+            height = panel_height or printing.PANEL_HEIGHT
+            figures, grid = printing.lay_out(settings.width, panels, columns, height, share_y)
+            return cls(settings, figures, grid, columns, caption)
         rows, line_height = math.ceil(panels / columns), settings.font_size / 72 * 1.5
         lines = textwrap.wrap(caption, int(settings.width * 156 / settings.font_size))
         heights = [
-            rows * panel_height + (legend_rows + 1) * line_height,
+            rows * (panel_height or _PANEL_HEIGHT) + (legend_rows + 1) * line_height,
             len(lines) * 0.8 * line_height,
         ]
         figure = Figure((settings.width, round(sum(heights), 1)), layout="constrained")
@@ -145,7 +159,7 @@ class Canvas:
         grid = list(body.subplots(rows, columns, sharey=share_y, squeeze=False).flat)
         for spare in grid[panels:]:
             spare.remove()
-        return cls(settings, figure, grid[:panels], body)
+        return cls(settings, [figure], grid[:panels], columns, caption, body)
 
     def look(self, series: int) -> dict[str, Any]:
         """A series has one colour and one marker, so that it can be told in greyscale."""
@@ -161,30 +175,33 @@ class Canvas:
 
     def legend(
         self,
-        entries: dict[str, Artist],
+        entries: Mapping[str, Artist],
         columns: int,
         place: str = "lower",
         title: str | None = None,
         marker_scale: float = 1.0,
     ) -> None:
-        self._body.legend(
-            entries.values(),
-            [f" {label}" for label in entries],  # matplotlib hides a label that starts with _
-            loc=f"outside {place} center",
-            ncols=columns,
-            title=title,
-            title_fontproperties={"weight": "bold"},
-            markerscale=marker_scale,
-            handlelength=2.6,
-            handletextpad=0.3,
-            columnspacing=1.0,
-        )
+        labels = [f" {label}" for label in entries]  # matplotlib hides a label that starts with _
+        look: dict[str, Any] = {
+            "loc": f"outside {place} center",
+            "title_fontproperties": {"weight": "bold"},
+            "markerscale": marker_scale,
+            "handlelength": 2.6,
+            "handletextpad": 0.3,
+            "columnspacing": 1.0,
+        }
+        if self.settings.for_print:
+            for figure in self.figures:
+                printing.add_legend(figure, list(entries.values()), labels, title, columns, look)
+        else:
+            self._body.legend(entries.values(), labels, ncols=columns, title=title, **look)
 
     def files(self, suffixes: Sequence[str]) -> dict[str, bytes]:
         """As "png", "svg" or both, with no date or version inside."""
-        self.figure.set_dpi(self.settings.dpi)
-        self.figure.draw_without_rendering()
-        self.figure.set_layout_engine("none")
+        [figure] = self.figures
+        figure.set_dpi(self.settings.dpi)
+        figure.draw_without_rendering()
+        figure.set_layout_engine("none")
         for panel in self.panels:  # the solver's last bits vary from run to run
             left, bottom, width, height = (round(v, 4) for v in panel.get_position().bounds)
             panel.set_position((left, bottom, width, height))
@@ -197,9 +214,7 @@ class Canvas:
         files = {}
         for suffix in suffixes:
             file = io.BytesIO()
-            self.figure.savefig(
-                file, format=suffix, dpi=self.settings.dpi, metadata=metadata[suffix]
-            )
+            figure.savefig(file, format=suffix, dpi=self.settings.dpi, metadata=metadata[suffix])
             content = file.getvalue()
             files[suffix] = _number_clip_paths(content) if suffix == "svg" else content
         return files

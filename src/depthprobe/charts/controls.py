@@ -1,15 +1,12 @@
 """The controls, the AUCs and the detectors, as points with intervals."""
 
-from typing import Any
-
 import pandas as pd
-from matplotlib.artist import Artist
-from matplotlib.axes import Axes
 
-from depthprobe.charts.canvas import BASELINE, Canvas, Source, select, short
+from depthprobe.charts.canvas import Canvas, Source, select, short
+from depthprobe.charts.dots import dodge, draw_points, frame_rows
 from depthprobe.charts.layers import dataset_labels
 from depthprobe.pathways.controls.catalogue import CONTROLS
-from depthprobe.pathways.controls.detectors import DETECTORS
+from depthprobe.pathways.controls.detectors import DETECTORS, label_of
 from depthprobe.pathways.interventions import AUC_CONDITIONS, CONDITIONS
 from depthprobe.settings import ChartSettings
 from depthprobe.store.storage import Row
@@ -60,7 +57,9 @@ def draw_detection(source: Source, pairs: list[Row]) -> Canvas:
         "AUC": (select(table, metric="auc"), 0.5),
         "Gain over the probe": (select(table, metric="gain"), 0),
     }
-    names = {detector.name: detector.label for detector in DETECTORS}
+    measured = dict.fromkeys(table["method"])  # with a lab's own
+    ours = [detector.name for detector in DETECTORS if detector.name in measured]
+    names = {method: short(label_of(method), 32) for method in [*ours, *measured]}
     return _dots(panels, ("method", names), pairs, caption, source.settings)
 
 
@@ -69,7 +68,7 @@ def draw_aucs(source: Source, pairs: list[Row]) -> Canvas:
     table, labels = source.frame("controls"), dataset_labels(pairs)
     models = list(dict.fromkeys(pair["model"] for pair in pairs))
     measured = set(table[table["model"].isin(models)]["metric"])
-    scores = {"": "The probe", **{k: v for k, v in _scores().items() if f"auc_{k}" in measured}}
+    scores = {"": "The probe", **{k: v for k, v in auc_labels().items() if f"auc_{k}" in measured}}
     caption = (
         "How well right answers are told from wrong, at the best layer, with 95% intervals. The "
         "loss is paired by sample. A retrained probe learnt from that condition's activations. "
@@ -89,11 +88,12 @@ def draw_aucs(source: Source, pairs: list[Row]) -> Canvas:
         for number, (dataset, label) in enumerate(labels.items()):
             rows = select(table, model=model, dataset=dataset)
             rows = rows[rows["metric"].isin(heights)]
-            places = [heights[metric] + _dodge(number, len(labels)) for metric in rows["metric"]]
-            entries[label] = _points(panel, rows, places, canvas.look(number))
-        _frame(panel, len(scores), 0 if is_loss else 0.5)
+            places = [heights[metric] + dodge(number, len(labels)) for metric in rows["metric"]]
+            entries[label] = draw_points(panel, rows, places, canvas.look(number))
+        frame_rows(panel, len(scores), 0 if is_loss else 0.5)
         panel.set_xlabel("Loss against the probe" if is_loss else "AUC")
-        panel.set_title("" if is_loss else short(model), loc="left", size="medium", weight="bold")
+        title = "" if at % canvas.columns else short(model)
+        panel.set_title(title, loc="left", size="medium", weight="bold")
         if at > 1:
             panel.sharex(canvas.panels[is_loss])
     canvas.panels[0].set_yticks(range(len(scores)), list(scores.values()))
@@ -101,7 +101,7 @@ def draw_aucs(source: Source, pairs: list[Row]) -> Canvas:
     return canvas
 
 
-def _scores() -> dict[str, str]:
+def auc_labels() -> dict[str, str]:
     scores: dict[str, str] = {}
     for condition, name in sorted(AUC_CONDITIONS.items(), key=lambda own: own[0] != "random"):
         label = name.replace("_", " ").capitalize() + (
@@ -128,7 +128,7 @@ def _dots(
         caption,
         columns=columns,
         panel_height=height,
-        legend_rows=len(names) // 3,
+        legend_rows=max(len(names) // 3, 1),
     )
     labels, entries = dataset_labels(pairs), {}
     place = {(pair["model"], pair["dataset"]): at for at, pair in enumerate(pairs)}
@@ -137,35 +137,18 @@ def _dots(
             rows = select(table, **{column: key}).dropna(subset="value")
             keys, shift = (
                 zip(rows["model"], rows["dataset"], strict=True),
-                _dodge(number, len(names)),
+                dodge(number, len(names)),
             )
             heights = {at: place[pair] + shift for at, pair in enumerate(keys) if pair in place}
             if heights:
                 shown = rows.iloc[list(heights)]
-                entries[name] = _points(panel, shown, list(heights.values()), canvas.look(number))
-        _frame(panel, len(pairs), baseline)
+                entries[name] = draw_points(
+                    panel, shown, list(heights.values()), canvas.look(number)
+                )
+        frame_rows(panel, len(pairs), baseline)
         panel.set_title(title, size="small" if len(panels) > 2 else "medium")
         panel.tick_params(labelsize="small")
     rows_named = [f"{short(model, 28)}\n{labels[dataset]}" for model, dataset in place]
     canvas.panels[0].set_yticks(range(len(pairs)), rows_named)
     canvas.legend({name: entries[name] for name in names.values() if name in entries}, 3)
     return canvas
-
-
-def _dodge(number: int, count: int) -> float:
-    return 0.75 * ((number + 0.5) / count - 0.5)
-
-
-def _frame(panel: Axes, rows: int, baseline: float) -> None:
-    panel.axvline(baseline, **BASELINE)
-    for boundary in range(1, rows):
-        panel.axhline(boundary - 0.5, color="#E6E6E6", linewidth=0.5)
-    panel.set_ylim(rows - 0.5, -0.5)
-    panel.locator_params(axis="x", nbins=4)
-    panel.grid(axis="y", visible=False)
-    panel.tick_params(axis="y", length=0)
-
-
-def _points(panel: Axes, rows: pd.DataFrame, heights: list[float], look: dict[str, Any]) -> Artist:
-    panel.hlines(heights, rows["low"], rows["high"], color=look["color"], linewidth=1)
-    return panel.plot(rows["value"], heights, linestyle="none", markersize=3.5, **look)[0]

@@ -9,6 +9,7 @@ from typing import Any
 from depthprobe.charts.canvas import Canvas, Source, house_style, select, warn_of_missing_glyphs
 from depthprobe.charts.controls import draw_aucs, draw_controls, draw_detection
 from depthprobe.charts.layers import LAYER_CHARTS, draw_by_layer, draw_layers
+from depthprobe.charts.probe import draw_calibration, draw_transfer
 from depthprobe.charts.published import draw_published
 from depthprobe.charts.representations import draw_representations
 from depthprobe.charts.robustness import draw_robustness
@@ -16,7 +17,7 @@ from depthprobe.charts.saliency import draw_saliency
 from depthprobe.charts.steps import STEP_CHARTS, draw_steps
 from depthprobe.settings import ChartSettings
 from depthprobe.store import storage
-from depthprobe.store.paths import PUBLISHED, PUBLISHED_FIGURES, TABLES, Folders
+from depthprobe.store.paths import PUBLISHED, PUBLISHED_FIGURES, Folders, tables_in
 from depthprobe.store.storage import Row
 
 
@@ -35,6 +36,8 @@ CHARTS = (
     Chart("auc_by_condition", ("controls",), draw_aucs),
     Chart("controls", ("controls",), draw_controls),
     Chart("detection", ("detection",), draw_detection),
+    Chart("calibration", ("calibration",), draw_calibration),
+    Chart("transfer", ("transfer",), draw_transfer),
     Chart("saliency", ("saliency",), draw_saliency),
     *(Chart(name, ("safety",), partial(draw_steps, name)) for name in STEP_CHARTS),
     Chart("representations", ("representations", "safety"), draw_representations),
@@ -45,7 +48,7 @@ def draw_profile(
     tables: Path, settings: ChartSettings, suffixes: Sequence[str] = ("png", "svg")
 ) -> dict[str, bytes]:
     """Each chart's files, by name."""
-    return _rendered(_charts(Source(Folders(tables, tables), settings)), settings, suffixes)
+    return _rendered(charts_of(Source(Folders(tables, tables), settings)), settings, suffixes)
 
 
 def draw_beside_published(
@@ -77,14 +80,12 @@ def _rendered(
     return files
 
 
-def _charts(source: Source) -> Iterator[tuple[str, Canvas]]:
+def charts_of(source: Source) -> Iterator[tuple[str, Canvas]]:
     pairs, sweep = source.overview["pieces"], source.overview["sweep"]
     swept = sweep["models"] if sweep else []
     named, shown = [*pairs, *swept, sweep or {}], ("model", "label", "pairs", "judge")
     warn_of_missing_glyphs(each[key] for each in named for key in shown if each.get(key))
-    written: Sequence[str] = TABLES
-    if "controls" in source.overview:  # a `run` has fewer
-        written = ["pathways", *(["controls", "detection"] if source.overview["controls"] else [])]
+    written = tables_in(source.folders.results, source.overview)
     for chart in (chart for chart in CHARTS if chart.tables[0] in written):
         rows = storage.read_table(source.folders.table(chart.tables[0]), ["model"])
         rows = [row for row in rows if chart.metric in (None, row.get("metric"))]
@@ -108,7 +109,7 @@ def _of_variants(source: Source, pairs: list[Row]) -> Iterator[tuple[str, Canvas
 
 def _by_family(described: list[Row], rows: Sequence[Mapping[Any, Any]]) -> dict[str, list[Row]]:
     """Those that have any of the rows. A sweep's model has no data set."""
-    measured = {(row["model"], row.get("dataset")) for row in rows}
+    measured = {(row["model"], row.get("dataset", row.get("tested_on"))) for row in rows}
     families: dict[str, list[Row]] = {}
     for each in described:
         if (each["model"], each.get("dataset")) in measured:

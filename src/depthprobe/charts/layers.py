@@ -99,7 +99,7 @@ def draw_layers(
         panel.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10], nbins=7))
         if limits := chart.limits or _shared_limits(metric, table, models, settings):
             panel.set_ylim(limits)
-    for panel in canvas.panels[::2]:
+    for panel in canvas.panels[:: canvas.columns]:
         panel.set_ylabel(chart.axis)
     canvas.legend(entries, columns)
     return canvas

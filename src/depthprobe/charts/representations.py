@@ -15,7 +15,7 @@ def draw_representations(source: Source, models: list[Row]) -> Canvas:
     columns = min(_SHOWN, *(len(model["steps"]) for model in models)) + 1
     caption = (
         f"The last prompt token's final state ({short(sweep['pairs'], 80)}), with one PCA a panel, "
-        "in units of the states' spread. Right: the log-loss of a probe on prompts that it never "
+        "in units of the states' spread. Last: the log-loss of a probe on prompts that it never "
         "saw, with 95% intervals. Lower is better separated, and chance is dotted."
     )
     is_real = all(model["is_ouro"] for model in models)
@@ -40,10 +40,13 @@ def draw_representations(source: Source, models: list[Row]) -> Canvas:
             panel.set(xlabel=f"PC 1, step {steps}")
             panel.set(xlim=(-reach, reach), ylim=(-reach, reach))
             panel.set(xticks=[-1, 0, 1], yticks=[-1, 0, 1])
-            panel.tick_params(labelleft=panel is scatters[0])
-        scatters[0].set_ylabel("PC 2")
+            is_first = canvas.panels.index(panel) % canvas.columns == 0
+            panel.tick_params(labelleft=is_first)
+            panel.set_ylabel("PC 2" if is_first else "")
         # Centred over the row. The layout leaves a centred title's width aside.
-        canvas.panels[row * columns + columns // 2].set_title(short(model["model"], 60))
+        has_own_row, own_panels = canvas.columns == columns, [*scatters, line]
+        for panel in [own_panels[columns // 2]] if has_own_row else own_panels:
+            panel.set_title(short(model["model"], 60))
         rows = select(table, model=model["model"], metric="separation_log_loss")
         canvas.line(line, "steps", rows, markersize=3, **canvas.look(3))
         line.axhline(0.693, **BASELINE)

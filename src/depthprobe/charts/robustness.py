@@ -5,6 +5,7 @@ import textwrap
 from typing import Any
 
 import pandas as pd
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
@@ -52,13 +53,14 @@ def draw_robustness(table: pd.DataFrame, pairs: list[Row], settings: ChartSettin
             look = looks[_KINDS.get(row["verdict"], _OPEN)]
             panel.hlines(row["height"], row["low"], row["high"], color=look["color"], linewidth=1)
             panel.plot(row["value"], row["height"], **look)
-        _frame(panel, claim, settings)
+        _frame(panel, claim, canvas)
     names = [short(name.replace("_", " "), 20) for name in variants]
     canvas.panels[0].set_yticks(range(len(variants)), names)
     canvas.panels[0].set_ylim(len(variants) - 0.4, -0.6)
     for panel in canvas.panels:
         panel.axhline(variants.index(DEFAULT) + 0.5, color="#CCCCCC", linewidth=0.5)
-    canvas.legend({name: Line2D([], [], **look) for name, look in looks.items()}, len(looks))
+    entries: dict[str, Artist] = {name: Line2D([], [], **look) for name, look in looks.items()}
+    canvas.legend(entries, len(looks), title=models if settings.for_print else None)
     return canvas
 
 
@@ -71,12 +73,13 @@ def _looks(canvas: Canvas) -> dict[str, dict[str, Any]]:
     }
 
 
-def _frame(panel: Axes, claim: Claim, settings: ChartSettings) -> None:
+def _frame(panel: Axes, claim: Claim, canvas: Canvas) -> None:
+    settings = canvas.settings
     panel.axvline(claim.null, **BASELINE)
     low, high = panel.get_xlim()
     panel.axvspan(claim.null, high if claim.side > 0 else low, color="#F2F2F2", zorder=0, lw=0)
     panel.set_xlim(low, high)
-    width = math.floor(settings.width * 38 / settings.font_size)
+    width = math.floor(settings.width * 114 / max(canvas.columns, 1.2) / settings.font_size)
     panel.set_title(textwrap.fill(claim.statement, width), size="small")
     panel.locator_params(axis="x", nbins=4)
     panel.grid(visible=False)

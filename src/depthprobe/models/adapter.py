@@ -5,11 +5,17 @@ it lets narrow weights stay narrow with nothing rounded.
 """
 
 import math
+import shutil
+import tempfile
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 import torch
+from safetensors.torch import load_file, save_file
 
 from depthprobe.errors import DepthprobeError
 from depthprobe.models.files import (
@@ -18,6 +24,7 @@ from depthprobe.models.files import (
     WEIGHT_FILES,
     Files,
     base_named_by,
+    unwrapped,
 )
 
 # Variants that depend on a token's neighbours, change the layers, or have not been tested.
@@ -65,10 +72,12 @@ class Adapter:
         """Puts peft's layers into the model, with the adapter's tensors in `dtype`."""
         import peft
 
-        folder = str(self._files.folder)
         model.requires_grad_(False)
         try:
-            with warnings.catch_warnings(action="ignore"):  # advice on training and merging
+            with (
+                warnings.catch_warnings(action="ignore"),  # advice on training and merging
+                self._with_plain_names() as folder,
+            ):
                 config = peft.LoraConfig.from_pretrained(folder)
                 config.inference_mode, config.init_lora_weights = False, True
                 adapted = peft.PeftModel(model, config)
@@ -84,6 +93,19 @@ class Adapter:
         for kind in ("missing", "unexpected"):
             if names := sorted(getattr(report, f"{kind}_keys")):
                 raise self._misfit(f"{len(names)} tensors are {kind}, such as {names[0]}.")
+
+    @contextmanager
+    def _with_plain_names(self) -> Iterator[str]:
+        """Its folder, or a copy if a wrapper renamed its tensors."""
+        if all(unwrapped(name) == name for name in self._shapes):
+            yield str(self._files.folder)
+            return
+        config, weights = self.paths
+        with tempfile.TemporaryDirectory(prefix="depthprobe-") as folder:
+            shutil.copy(config, folder)
+            tensors = {unwrapped(name): own for name, own in load_file(weights).items()}
+            save_file(tensors, Path(folder, ADAPTER_WEIGHTS))
+            yield folder
 
     def _misfit(self, cause: str) -> DepthprobeError:
         resized = "size mismatch" in cause and any(name in cause for name in ("emb", "wte", "head"))

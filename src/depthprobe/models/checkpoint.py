@@ -11,8 +11,9 @@ from depthprobe.errors import DepthprobeError
 from depthprobe.models import support
 from depthprobe.models.adapter import Adapter, holds_adapter
 from depthprobe.models.architectures import ARCHITECTURES, Architecture
-from depthprobe.models.files import VOCABULARY_FILES, Files
+from depthprobe.models.files import ADAPTER_CONFIG, VOCABULARY_FILES, Files
 from depthprobe.settings import ModelSpec
+from depthprobe.store.hashing import digest, file_digest
 
 
 class Checkpoint:
@@ -61,6 +62,12 @@ class Checkpoint:
     def identity(self) -> str:
         """Changes when the files do, an adapter's or its base's."""
         return repr((self._source.identity, self.base.identity, self.spec.loop_layers, self.steps))
+
+    def content_digest(self) -> str:
+        """Of all that is read: the weights, the settings and the tokenizer, wherever they lie."""
+        self.fetch_weights()
+        files = dict.fromkeys([*self.base.all_read(), *self._source.all_read()])
+        return digest(" ".join(map(file_digest, files)))
 
     @property
     def revision(self) -> str | None:
@@ -162,6 +169,11 @@ class Checkpoint:
             raise self.base.error(f"config.json is not valid: {error}") from None
 
     def _check_support(self) -> None:
+        if self.adapter and getattr(self.stored_config, "quantization_config", None):
+            raise self.error(
+                f"its base {self.base.label} has quantised weights, which are not supported. Name "
+                f"the unquantised base as base_model_name_or_path in {ADAPTER_CONFIG}."
+            )
         for cause in support.refusals(self.stored_config, self.stored_architecture):
             raise self.base.error(cause)
 

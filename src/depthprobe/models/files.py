@@ -25,6 +25,7 @@ WEIGHT_FILES = ["model*.safetensors", _INDEX]
 VOCABULARY_FILES = ("tokenizer.json", "tokenizer.model", "vocab.json")
 ADAPTER_CONFIG, ADAPTER_WEIGHTS = "adapter_config.json", "adapter_model.safetensors"
 _LFS_POINTER = b"version https://git-lfs"
+_WRAPPERS = {"_orig_mod", "module", "_fsdp_wrapped_module", "_checkpoint_wrapped_module"}
 
 
 class Files:
@@ -104,6 +105,7 @@ class Files:
     def fetch_weights(self) -> list[Path]:
         """The files that hold the full weights, each of them found whole."""
         self.fetch(WEIGHT_FILES)
+        self._check_has_one_set_of_weights()
         if self.has(_WHOLE):
             shards, index = [_WHOLE], []
         elif self.has(_INDEX):
@@ -115,6 +117,14 @@ class Files:
         for shard in shards:
             self.tensor_shapes(shard)
         return [self.folder / name for name in shards + index]
+
+    def _check_has_one_set_of_weights(self) -> None:
+        shards = sorted(self.folder.glob("model-*.safetensors"))
+        if shards and self.has(_WHOLE):
+            raise self.error(
+                f"it has both {_WHOLE} and shards such as {shards[0].name}, as when one model is "
+                "saved over another. Move away the weights that you do not mean."
+            )
 
     def _listed_shards(self) -> list[str]:
         index = self.read_json(_INDEX)
@@ -151,3 +161,8 @@ def base_named_by(adapter: Files) -> ModelSpec:
     nearby = adapter.folder / Path(named).expanduser()
     source = str(nearby) if nearby.is_dir() else named
     return ModelSpec(source=source, revision=str(revision) if revision else None)
+
+
+def unwrapped(tensor: str) -> str:
+    """Its name without what torch.compile, DDP, FSDP and activation checkpointing add to it."""
+    return ".".join(part for part in tensor.split(".") if part not in _WRAPPERS)

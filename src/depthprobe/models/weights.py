@@ -1,6 +1,7 @@
 """Reads a checkpoint's weights into transformers' model, and refuses any that are wrong."""
 
 import copy
+import re
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from safetensors import SafetensorError
 
 from depthprobe.models.architectures import Parts
 from depthprobe.models.checkpoint import Checkpoint
+from depthprobe.models.files import unwrapped
 
 _STALE_BUFFER = ".masked_bias"  # a constant that old GPT-2 checkpoints store
 
@@ -55,13 +57,15 @@ def read_whole(checkpoint: Checkpoint, dtype: torch.dtype | str, attention: str)
 def _from_pretrained(checkpoint: Checkpoint, dtype: torch.dtype | str, attention: str) -> Any:
     # Links to the base model alone, or transformers would load an adapter that lies beside it.
     with tempfile.TemporaryDirectory(prefix="depthprobe-") as folder:
-        for file in [checkpoint.folder / "config.json", *checkpoint.base.fetch_weights()]:
+        files = checkpoint.base.fetch_weights()
+        for file in [checkpoint.folder / "config.json", *files]:
             Path(folder, file.name).symlink_to(file.resolve())
         try:
             return checkpoint.stored_architecture.model_class.from_pretrained(
                 folder,
                 config=copy.deepcopy(checkpoint.stored_config),
                 dtype=dtype,
+                key_mapping=_key_mapping(checkpoint, files) or None,
                 attn_implementation=attention,
                 output_loading_info=True,
                 ignore_mismatched_sizes=True,
@@ -69,3 +73,10 @@ def _from_pretrained(checkpoint: Checkpoint, dtype: torch.dtype | str, attention
             )
         except (SafetensorError, OSError, RuntimeError, ValueError) as error:
             raise checkpoint.error(f"its weights cannot be read: {error}") from None
+
+
+def _key_mapping(checkpoint: Checkpoint, files: list[Path]) -> dict[str, str]:
+    """For each tensor that a wrapper renamed, a pattern of that name, and the model's own."""
+    shards = [file.name for file in files if file.suffix == ".safetensors"]
+    names = [name for shard in shards for name in checkpoint.base.tensor_shapes(shard)]
+    return {f"^{re.escape(name)}$": unwrapped(name) for name in names if unwrapped(name) != name}

@@ -27,14 +27,9 @@ class Reply:
 
 def prompt_tokens(tokenizer: Tokenizer, question: str, settings: AnswerSettings) -> tuple[int, ...]:
     """The whole prompt is tokenised at once: its parts alone could give other tokens."""
-    opening = [settings.instruction] if settings.instruction else []
     if settings.style == "chat":
-        return tokenizer.encode_chat(
-            "\n\n".join(filter(None, [*opening, question])), enable_thinking=False
-        )
-    examples = settings.examples if settings.style == "few_shot" else []
-    shots = [f"Q: {example.question}\nA: {example.answer}" for example in examples]
-    return tokenizer.encode("\n\n".join([*opening, *shots, f"Q: {question}".rstrip() + "\nA:"]))
+        return tokenizer.encode_chat(settings.prompt(question), enable_thinking=False)
+    return tokenizer.encode(settings.prompt(question))
 
 
 def generated_reply(

@@ -19,7 +19,7 @@ from depthprobe.pipeline.jobs import Job
 from depthprobe.questions.sources import hub_rows, local_file
 from depthprobe.safety.prompts import prompt_files
 from depthprobe.settings import HubSource, ModelSpec, PromptSet
-from depthprobe.store.hashing import digest, file_digest, value_digest
+from depthprobe.store.hashing import digest, file_digest, path_digest, value_digest
 
 _DIGESTS = "build/digests"  # of weights, which take a while to read
 Found = dict[str, str]  # by the source's name
@@ -82,7 +82,7 @@ class Fingerprints:
 
         def look() -> str | None:
             file = local_file(key, spec, self._machine)
-            return file_digest(file) if file else _moving_rows(spec.hub)
+            return _content_digest(file) if file else _moving_rows(spec.hub)
 
         found = self._find(f"the data set {key}", look)
         return found | (
@@ -97,7 +97,7 @@ class Fingerprints:
             if is_on_hub and _is_commit(spec.revision):
                 return None
             files = prompt_files(key, spec, self._machine)
-            return _of_files(files, file_digest) if files else _moving_rows(spec.hub)
+            return _of_files(files, _content_digest) if files else _moving_rows(spec.hub)
 
         return self._find(f"the prompt set {key}", look)
 
@@ -129,6 +129,11 @@ def _base(spec: ModelSpec, revision: str | None) -> str | None:
 
 def _moving_rows(source: HubSource | None) -> str | None:
     return value_digest(hub_rows(source)) if source and not _is_commit(source.revision) else None
+
+
+def _content_digest(path: Path) -> str:
+    """Of a file, or of a saved data set's folder."""
+    return path_digest(path) if path.is_dir() else file_digest(path)
 
 
 def _of_files(files: Iterable[Path], digest_of: Callable[[Path], str]) -> str:

@@ -2,16 +2,21 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from string import ascii_lowercase
 from typing import Any
 
 from depthprobe.questions.gold import answers_in, splits_at_semicolons
-from depthprobe.questions.table import Column, Table, cell_text
+from depthprobe.questions.table import Column, Table, cell_text, is_filled
 
 _OPTION_COLUMN = re.compile(r"(?:option|choice|opt?|answer(?=_[a-j]$))_?([a-j]|\d\d?)|([a-j])")
 _NUMBERED_ANSWER = re.compile(r"answers?_?(\d+)")
-_KEY = re.compile(r"(?:(?:option|choice|answer)[ _]?)?\(?([a-j]|\d\d?)(?:[.):]|[.):] (.+))?", re.I)
+_KEY = re.compile(
+    r"(?:(?:option|choice|answer)[ _]?)?\(?([a-j]|\d\d?)(?:[.):]|(?:[.):] |\))(.+))?", re.I
+)
+_LETTERED = re.compile(r"\(?([a-j])(?:\)|[.:](?![a-z]\.))\s*(.+)", re.I)  # not "A.D. 79"
+_OPTION_LISTS = ("choices", "options", "answer_choices", "answer_options")
 _SEVERAL_KEYS = re.compile(r"[A-J](( ?[,;/&] ?| and | )[A-J])+")
 # Each option's label and text. A list's options have letters: a number may count from 0 or from 1.
 Offered = dict[str, str]
@@ -26,12 +31,14 @@ class Options:
 
     def offered(self) -> Iterator[Offered]:
         if len(self.columns) == 1:
-            semicolons = splits_at_semicolons(self.columns[0])
-            lists = self.table.read(self.columns[0].cells, lambda c: _listed(c, semicolons))
-            return (dict(zip(labels, texts, strict=False)) for labels, texts in lists)
+            listed = partial(_listed, semicolons=splits_at_semicolons(self.columns[0]))
+            return map(_unlettered, self.table.read(self.columns[0].cells, listed, Offered()))
         labels = [_label(column) for column in self.columns]
         rows = zip(*map(self.table.texts, self.columns), strict=True)
-        return ({k: text for k, text in zip(labels, row, strict=True) if text} for row in rows)
+        return (
+            _unlettered({k: text for k, text in zip(labels, row, strict=True) if text})
+            for row in rows
+        )
 
     def are_picked_by(self, column: Column) -> bool:
         """Whether most rows' cells name one option of several, by its text or by a key."""
@@ -82,8 +89,26 @@ def named_options(table: Table, free: Sequence[Column]) -> Options | None:
     labels = set(map(_label, columns))
     if labels >= {"a", "b"} or labels >= {"1", "2"} or labels >= {"0", "1"}:
         return Options(table, columns)
-    lists = [c for c in free if c.key in ("choices", "options", "answer_choices", "answer_options")]
+    lists = [column for column in free if column.key in _OPTION_LISTS]
+    for outer in table.columns:  # ARC keeps them in the question's object
+        if isinstance(first := outer.cells[0], dict):
+            lists += [outer.field(name) for name in first if name in _OPTION_LISTS]
     return Options(table, lists[:1]) if lists else None
+
+
+def options_between(table: Table, question: Column, key: Column) -> Options | None:
+    """With no header, as MMLU has them: the question, the options, and the right one's letter."""
+    if question not in table.columns or key not in table.columns:
+        return None
+    between = table.columns[table.columns.index(question) + 1 : table.columns.index(key)]
+    lettered = [replace(c, stands_for=k) for c, k in zip(between, "abcdefghij", strict=False)]
+    options = Options(table, lettered)
+    return options if len(lettered) > 1 and options.are_picked_by(key) else None
+
+
+def holds_letters(column: Column) -> bool:
+    filled = [cell for cell in column.cells if is_filled(cell)]
+    return all(isinstance(cell, str) and re.fullmatch("[A-J]", cell.strip()) for cell in filled)
 
 
 def answers_as_options(table: Table, free: Sequence[Column]) -> Options | None:
@@ -101,24 +126,30 @@ def _label(column: Column) -> str:
     return match[match.lastindex or 0]
 
 
-def _listed(cell: Any, semicolons: bool) -> tuple[Sequence[str], list[str]]:
-    """The labels and the texts of the options in one cell."""
+def _listed(cell: Any, semicolons: bool) -> Offered:
+    """The options in one cell. An empty one keeps its place."""
+    labels: Any = ascii_lowercase
     if isinstance(cell, dict):
-        labels, texts = cell.get("label"), cell.get("text")  # ARC
+        labels, texts = cell.get("label"), cell.get("text")  # ARC on the Hub
         if not (isinstance(labels, list) and isinstance(texts, list)):
             labels, texts = list(cell), list(cell.values())
-        return [cell_text(label).lower() for label in labels], list(map(cell_text, texts))
-    if isinstance(cell, list):  # an empty option keeps its place
-        texts = [cell_text(v.get("text") if isinstance(v, dict) else v) for v in cell]
+    elif isinstance(cell, list):
+        texts = [each.get("text") if isinstance(each, dict) else each for each in cell]
+        if all(isinstance(each, dict) and isinstance(each.get("label"), str) for each in cell):
+            labels = [each["label"] for each in cell]
     else:
         texts = answers_in(cell, plural=True, semicolons=semicolons)
-    keys = [_KEY.fullmatch(text) for text in texts]
-    if all(
-        key and key[2] and key[1].lower() == k
-        for key, k in zip(keys, ascii_lowercase, strict=False)
-    ):
-        texts = [key[2] for key in keys if key]  # "A) Sydney"
-    return ascii_lowercase, texts
+    return {cell_text(k).lower(): cell_text(text) for k, text in zip(labels, texts, strict=False)}
+
+
+def _unlettered(offered: Offered) -> Offered:
+    """Without the letters, where each option starts with its own, as "A) Sydney" and "B)24"."""
+    texts = {}
+    for label, text in offered.items():
+        if not (match := _LETTERED.fullmatch(text)) or match[1].lower() != label:
+            return offered
+        texts[label] = match[2]
+    return texts
 
 
 def _picked(answer: str, offered: Offered) -> str | None:

@@ -1,28 +1,25 @@
 """From a table to questions. One reading serves users' files and the four benchmarks' layouts."""
 
-import os
+import math
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
-from pathlib import Path
 from typing import Any
 
 from depthprobe.errors import message
 from depthprobe.questions import limits
 from depthprobe.questions.encoding import HOW_TO_OVERRULE, UNICODE
-from depthprobe.questions.files import read_table
+from depthprobe.questions.files import Rows, read_table
 from depthprobe.questions.gold import answers_by_row, splits_at_semicolons
+from depthprobe.questions.naming import ANSWER_OPTION, named_by
 from depthprobe.questions.number_formats import FormattedCell
 from depthprobe.questions.question import Question
-from depthprobe.questions.roles import (
-    ANSWER_OPTION,
-    FLAGS,
-    QUESTION_COLUMNS,
-    QUESTION_OPTION,
-    Roles,
-    assign_roles,
-)
-from depthprobe.questions.table import CellError, Column, Header, Table
+from depthprobe.questions.roles import FLAGS, Roles, assign_roles
+from depthprobe.questions.table import CellError, Column, Table
+from depthprobe.questions.wording import question_header
+from depthprobe.settings import ReadOptions
 
 _OPTIONAL_COLUMNS = {
     "subject": ("subject", "subj"),
@@ -38,6 +35,7 @@ _ROLE_NAMES = {
     "subject": "subjects",
     "property": "properties",
     "popularity": "popularity",
+    "scores": "detectors' scores",
 }
 
 
@@ -45,10 +43,14 @@ _ROLE_NAMES = {
 class QuestionFile:
     """A file's questions, one for each row, and how it was understood.
 
-    `used` gives each role's columns as the file spells them. Parquet and xlsx have no `encoding`.
+    `kept` gives each question's row of the `table`, since bad rows may be skipped. `used` gives
+    each role's columns as the file spells them. Only a text file has an `encoding`.
     """
 
     questions: list[Question]
+    scores: dict[str, list[float]]  # of a lab's own detectors, for each question
+    table: Table
+    kept: list[int]
     encoding: str | None
     used: dict[str, tuple[str, ...]]
     ignored: tuple[str, ...]
@@ -66,83 +68,77 @@ class QuestionFile:
         ]
 
 
-def read_question_file(
-    path: str | os.PathLike[str],
-    *,
-    question_column: str | None = None,
-    answer_column: str | None = None,
-    encoding: str | None = None,
-) -> list[Question]:
-    """The file's questions as they were understood, one for each row.
+def read_question_file(path: Rows, **options: Any) -> list[Question]:
+    """The questions as they were understood, one for each row.
 
-    The options overrule the columns' names and the detected encoding. Raises `DepthprobeError`
-    for a file that is faulty or could be meant in two ways.
+    `path` may also be a DataFrame or a `datasets.Dataset`. The `options` are those of
+    `ReadOptions`. Raises `DepthprobeError` for rows that are faulty or could be meant in two ways.
     """
-    return open_question_file(
-        path, question_column=question_column, answer_column=answer_column, encoding=encoding
-    ).questions
+    return open_question_file(path, **options).questions
 
 
 def open_question_file(
-    path: str | os.PathLike[str],
-    *,
-    question_column: str | None = None,
-    answer_column: str | None = None,
-    encoding: str | None = None,
+    rows: Rows, *, score_columns: Sequence[str] = (), to_score: bool = False, **options: Any
 ) -> QuestionFile:
-    """As `read_question_file`, with the columns and the encoding that were used."""
-    table, found = read_table(Path(path).expanduser(), question_header(question_column), encoding)
-    return understand(table, question_column, answer_column, found, is_detected=encoding is None)
-
-
-def question_header(question_column: str | None) -> Header:
-    if question_column is None:
-        return Header(
-            QUESTION_COLUMNS, message(f"Name the questions' column with {QUESTION_OPTION}.")
-        )
-    names = [question_column, question_column.split(".")[0]]
-    return Header(names if names[1] else names[:1], message(f"Check {QUESTION_OPTION}."))
+    """Rows that are read `to_score` need no gold, and may give a question several answers."""
+    given = ReadOptions.given(options)
+    table, encoding = read_table(rows, question_header(given), given.encoding)
+    return understand(table, given, encoding, score_columns, to_score=to_score)
 
 
 def understand(
     table: Table,
-    question_column: str | None,
-    answer_column: str | None,
+    given: ReadOptions,
     encoding: str | None,
+    score_columns: Sequence[str] = (),
     *,
-    is_detected: bool,
+    to_score: bool = False,
 ) -> QuestionFile:
-    roles = assign_roles(table, question_column, answer_column)
+    roles = assign_roles(table, given, needs_gold=not to_score)
     written = answers_by_row(table, roles.answers)
     answers = roles.options.resolved(written) if roles.options else written
     used = {
-        "question": roles.question,
+        "question": roles.wording.columns,
         "answers": roles.answers,
         "options": roles.options.columns if roles.options and answers != written else [],
         "model_answer": roles.model_answer,
         "correct": roles.correct,
         **{role: table.named(*names) for role, names in _OPTIONAL_COLUMNS.items()},
+        "scores": [named_by(table, name, message("--score-column"))[0] for name in score_columns],
     }
-    questions = _questions(table, used, answers)
-    _check_rows(table, questions)
-    notes = message(_notes(roles, answers))
-    if encoding and is_detected and encoding.lower() not in UNICODE:
+    questions = _questions(table, used, roles.wording.texts, answers, to_score)
+    scores = {
+        column.name: table.read(_numbers(table, [column]), partial(_score, column.name), math.nan)
+        for column in used["scores"]
+    }
+    _reject_bad_rows(table, questions, scores, to_score)
+    kept = _kept_rows(table, given)
+    questions = [questions[at] for at in kept]
+    notes = message(_notes(table, roles, questions, to_score))
+    if encoding and not given.encoding and encoding.lower() not in UNICODE:
         notes.insert(0, message(_encoding_note(questions)))
     names = {role: tuple(c.name for c in columns) for role, columns in used.items() if columns}
-    return QuestionFile(questions, encoding, names, _ignored(table, used), tuple(notes))
+    scores = {name: [values[at] for at in kept] for name, values in scores.items()}
+    ignored = _ignored(table, used)
+    return QuestionFile(questions, scores, table, kept, encoding, names, ignored, tuple(notes))
 
 
 def _questions(
-    table: Table, used: dict[str, list[Column]], answers: list[tuple[str, ...]]
+    table: Table,
+    used: dict[str, list[Column]],
+    texts: list[str],
+    answers: list[tuple[str, ...]],
+    to_score: bool,
 ) -> list[Question]:
-    texts, subjects, properties = (
-        table.first_texts(used[role]) for role in ("question", "subject", "property")
-    )
-    absent: list[Any] = [None] * len(table)
-    popularity = table.read(table.first_texts(_unformatted(used["popularity"])), _popularity)
-    said = table.first_texts(used["model_answer"]) if used["model_answer"] else absent
-    flags = table.first_texts(_unformatted(used["correct"]))
-    labels = table.read(flags, _label) if used["correct"] else absent
+    subjects, properties = (table.first_texts(used[role]) for role in ("subject", "property"))
+    said: list[Any] = [None] * len(table)
+    labels: list[bool | None] = [None] * len(table)
+    popularity = table.read(_numbers(table, used["popularity"]), _popularity, None)
+    if used["model_answer"]:
+        said = table.first_texts(list(map(_unwrapped, used["model_answer"])))
+    if used["correct"]:
+        label = partial(_label, used["correct"][0].name, may_be_blank=to_score)
+        labels = table.read(_numbers(table, used["correct"]), label, None)
     # A workbook stores a repeated text once, so its size is no bound.
     strings = chain(texts, subjects, properties, filter(None, said), chain.from_iterable(answers))
     limits.check_size(table.source, sum(map(len, strings)))
@@ -153,44 +149,79 @@ def _questions(
     ]
 
 
-def _check_rows(table: Table, questions: list[Question]) -> None:
+def _unwrapped(column: Column) -> Column:
+    """lm-evaluation-harness logs an answer as a list of one."""
+
+    def only(cell: Any) -> Any:
+        return only(cell[0]) if isinstance(cell, list) and len(cell) == 1 else cell
+
+    return Column(column.name, list(map(only, column.cells)))
+
+
+def _reject_bad_rows(
+    table: Table, questions: list[Question], scores: dict[str, list[float]], to_score: bool
+) -> None:
     first_rows: dict[str, int] = {}
     for at, row in enumerate(questions):
         if not row.question:
-            raise table.error(at, "it has no question.")
-        if not row.answers and row.correct is None:
-            raise table.error(at, "it has no answer.")
-        if row.answers == ("<unk>",):
-            raise table.error(
-                at, "its answer is <unk>, as in TriviaQA's test split. Use validation."
+            table.reject(at, CellError("it has no question."))
+        elif to_score or at in table.faults:
+            continue
+        elif not row.answers and row.correct is None:
+            table.reject(at, CellError("it has no answer."))
+        elif row.answers == ("<unk>",):
+            fault = CellError("its answer is <unk>, as in TriviaQA's test split. Use validation.")
+            table.reject(at, fault)
+        elif (first := first_rows.setdefault(row.question, at)) != at and (
+            questions[first].given_answer() != row.given_answer()
+            or any(values[first] != values[at] for values in scores.values())
+        ):
+            fault = CellError(
+                f"it repeats the question of {table.unit} {table.numbers[first]} with another "
+                "model answer, label or score. Keep one of them."
             )
-        if row.model_answer is not None:
-            first = first_rows.setdefault(row.question, at)
-            if questions[first].given_answer() != row.given_answer():
-                raise table.error(
-                    at,
-                    f"it repeats the question of {table.unit} {table.numbers[first]} with another "
-                    "model answer or label. Keep one of them.",
-                )
+            table.reject(at, fault)
 
 
-def _label(text: str) -> bool:
-    if not text:
-        raise CellError("its 'correct' is blank. Label every row, or rename the column.")
-    if (label := FLAGS.get(text.casefold())) is None:
+def _kept_rows(table: Table, given: ReadOptions) -> list[int]:
+    kept = [at for at in range(len(table)) if at not in table.faults]
+    if not kept:
+        raise table.first_fault("No other row can be read either." if len(table) > 1 else "")
+    if table.faults and not given.skip_bad_rows:
+        count = f"{len(table.faults):,} of the {len(table):,}"
+        raise table.first_fault(f"--skip-bad-rows leaves out the bad rows, which are {count}.")
+    return kept
+
+
+def _label(name: str, text: str, *, may_be_blank: bool) -> bool | None:
+    if not text and not may_be_blank:
+        raise CellError(f"its '{name}' is blank. Label every row, or rename the column.")
+    if text and text.casefold() not in FLAGS:
         raise CellError(
-            f"its 'correct' is {text!r:.40}. Write true or false, 1 or 0, yes or no, right or "
+            f"its '{name}' is {text!r:.40}. Write true or false, 1 or 0, yes or no, right or "
             f"wrong, or correct or incorrect. If it is a gold answer, give {ANSWER_OPTION}."
         )
-    return label
+    return FLAGS.get(text.casefold())
 
 
-def _unformatted(columns: list[Column]) -> list[Column]:
+def _score(name: str, text: str) -> float:
+    if re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", text):
+        raise CellError(f"its '{name}' is {text}, whose comma is ambiguous. Write a decimal point.")
+    try:
+        if not math.isnan(score := float(text.replace(",", ".").replace("\u2212", "-"))):
+            return score
+    except ValueError:
+        pass
+    raise CellError(f"its '{name}' is {text!r:.40}, which is not a number.")
+
+
+def _numbers(table: Table, columns: list[Column]) -> list[str]:
     """A count or a flag is the number that a cell holds, however the sheet rounds or groups it."""
-    return [
+    unformatted = [
         Column(c.name, [v.value if isinstance(v, FormattedCell) else v for v in c.cells])
         for c in columns
     ]
+    return table.first_texts(unformatted)
 
 
 def _popularity(text: str) -> float | None:
@@ -220,8 +251,25 @@ def _ignored(table: Table, used: dict[str, list[Column]]) -> tuple[str, ...]:
     )
 
 
-def _notes(roles: Roles, answers: list[tuple[str, ...]]) -> list[str]:
+def _notes(table: Table, roles: Roles, questions: list[Question], to_score: bool) -> list[str]:
     notes = [f"'{column.name}' is ignored: {reason}." for column, reason in roles.reasons.items()]
+    if table.faults:
+        first = table.faults[at := min(table.faults)].without_content
+        notes.append(
+            f"Skipped {len(table.faults):,} of the {len(table):,} rows. The first is {table.unit} "
+            f"{table.numbers[at]}: {first}"
+        )
+    answers, earlier = [row.answers for row in questions], dict[str, tuple[str, ...]]()
+    differing = {
+        row.question
+        for row in questions
+        if set(earlier.setdefault(row.question, row.answers)) != set(row.answers)
+    }
+    if differing and not to_score:
+        notes.append(
+            f"Rows disagree on the answer to {len(differing):,} of the questions, and any of their "
+            "answers counts as right. If another column tells them apart, give --question-template."
+        )
     if split := [column.name for column in roles.answers if splits_at_semicolons(column)]:
         notes.append(f"Semicolons separate the answers in {_quoted(tuple(split))}.")
     elif whole := sum(len(row) == 1 and ";" in row[0] for row in answers):

@@ -28,7 +28,14 @@ def read_delimited(path: Path, text: str, header: Header) -> Table:
         rows = (line[: csv.field_size_limit()].split(separator) for line in top)
         return next((len(cells) for cells in rows if len(cells) > 1 and header.is_in(cells)), 0)
 
-    separator = max(_SEPARATORS, key=header_width)
+    def is_in_every_row(separator: str) -> bool:
+        rows = csv.reader((line[: csv.field_size_limit()] for line in top), delimiter=separator)
+        return all(len(cells) > 1 for cells in rows if cells)
+
+    if header.is_absent:  # a question is likelier to hold a comma than a tab
+        separator = next(filter(is_in_every_row, "\t;,|"), ",")
+    else:
+        separator = max(_SEPARATORS, key=header_width)
     try:
         return table_under_header(str(path), _rows(path, text, separator), header)
     except _BadQuotes:

@@ -58,7 +58,7 @@ def answers_by_row(table: Table, columns: Sequence[Column]) -> list[tuple[str, .
         partial(answers_in, plural=is_plural(column), semicolons=splits_at_semicolons(column))
         for column in columns
     ]
-    return table.read(zip(*(column.cells for column in columns), strict=True), answers_in_row)
+    return table.read(zip(*(column.cells for column in columns), strict=True), answers_in_row, ())
 
 
 def _holds_single_answers(column: Column) -> bool:

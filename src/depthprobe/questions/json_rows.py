@@ -10,7 +10,7 @@ from typing import Any
 
 from depthprobe.errors import DepthprobeError, message
 from depthprobe.questions import limits
-from depthprobe.questions.table import Header, Table, table_of_objects
+from depthprobe.questions.table import CellError, Header, Table, table_of_objects
 
 _CONTENT = re.compile(r"[^\s\ufeff]")
 _UP_TO_A_COMMA = re.compile(r'(?:[^",]++|"(?:[^"\\]++|\\.)*+"?)++,?')
@@ -27,12 +27,11 @@ def read_json_rows(path: Path, text: str, header: Header) -> Table:
         unit, numbered = "item", zip(range(1, len(items) + 1), items, strict=True)
     numbers, rows = [], []
     for number, value in numbered:
-        place = f"{path}, {unit} {number}"
-        if not isinstance(value, dict):
-            raise DepthprobeError(f"{place}: expected a JSON object.", f"Got {value!r:.40}.")
         if _depth(value) > limits.MAX_NESTING:
-            raise _too_deep(place)
-        for row in finder.rows_in(value) or [value]:
+            raise _too_deep(f"{path}, {unit} {number}")
+        if header.is_absent and isinstance(value, list):
+            value = {str(column): cell for column, cell in enumerate(value, 1)}
+        for row in (isinstance(value, dict) and finder.rows_in(value)) or [value]:
             numbers.append(number)
             rows.append(row)
     if len(set(numbers)) < len(numbers):
@@ -125,7 +124,13 @@ def _parsed(path: Path, text: str) -> Iterator[tuple[int, Any]]:
         try:
             value, end = decoder.raw_decode(text, counted)
         except json.JSONDecodeError as error:
-            raise DepthprobeError(f"{path}, line {error.lineno}: bad JSON: {error.msg}.") from None
+            if not {".jsonl", ".ndjson"} & set(map(str.lower, path.suffixes)):
+                raise DepthprobeError(
+                    f"{path}, line {error.lineno}: bad JSON: {error.msg}."
+                ) from None
+            following = text.find("\n{", counted)
+            value = CellError(f"bad JSON: {error.msg}.")
+            end = following if following > 0 else len(text)
         except RecursionError:
             raise _too_deep(f"{path}, line {line}") from None
         except KeyError as error:

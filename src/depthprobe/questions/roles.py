@@ -2,23 +2,27 @@
 
 import re
 from dataclasses import dataclass
-from typing import Any
 
 from depthprobe.errors import DepthprobeError, message
-from depthprobe.questions.choices import Options, answers_as_options, named_options
-from depthprobe.questions.gold import answers_by_row
-from depthprobe.questions.table import Column, Table, column_key, is_filled
-
-QUESTION_COLUMNS = ("question", "questions", "question_text", "query", "prompt", "q")
-QUESTION_OPTION = message("--question-column (`question_column` in params.yaml)")
-ANSWER_OPTION = message("--answer-column (`answer_column` in params.yaml)")
-FLAGS = dict.fromkeys(("true", "1", "1.0", "yes", "right", "correct"), True) | dict.fromkeys(
-    ("false", "0", "0.0", "no", "wrong", "incorrect"), False
+from depthprobe.questions.choices import (
+    Options,
+    answers_as_options,
+    holds_letters,
+    named_options,
+    options_between,
 )
+from depthprobe.questions.gold import answers_by_row
+from depthprobe.questions.naming import ANSWER_OPTION, named_by, refusal
+from depthprobe.questions.table import Column, Table, is_filled
+from depthprobe.questions.wording import Wording, check_is_whole, find_wording
+from depthprobe.settings import ReadOptions
+
+FLAGS = dict.fromkeys(("true", "t", "1", "1.0", "yes", "y", "right", "correct"), True)
+FLAGS |= dict.fromkeys(("false", "f", "0", "0.0", "no", "n", "wrong", "incorrect"), False)
 # Also those that are not accepted, which must be refused and not taken for gold answers.
 _LIKE_A_FLAG = re.compile(
     "|".join(map(re.escape, FLAGS))
-    + r"|[yntfx\W]|0\.\d+|ok|pass|fail|wahr|falsch|vrai|faux|verdadero|falso"
+    + r"|[x\W]|0\.\d+|ok|pass|fail|wahr|falsch|vrai|faux|verdadero|falso"
 )
 _ANSWER = r"(answers?|answer_s)(_?\d+)?"
 _MARKED_RIGHT = re.compile(rf"(gold|golden|correct|expected)_?{_ANSWER}|gold")
@@ -29,16 +33,11 @@ _KEY = re.compile(
     r"|correct_?(answer_?)?(index|idx|number|no|letter)"
 )
 _PERHAPS_A_KEY = ("key", "label", "solution", "target", "right", "best_answer")
-_PART_OF_A_QUESTION = re.compile(
-    r"(^|_)(question|prompt|sentence|text|context|passage|statement|problem|stem|input)$"
-)
-_SERIAL = re.compile(r"((question|item|no\.?) )?#?[a-z_.-]*+\d[\w.)-]*", re.I | re.ASCII)
-_SAMPLE_ROWS = 1000
 
 
 @dataclass(frozen=True)
 class Roles:
-    question: list[Column]
+    wording: Wording
     answers: list[Column]
     options: Options | None
     model_answer: list[Column]
@@ -46,126 +45,66 @@ class Roles:
     reasons: dict[Column, str]  # for ignoring a column that seems to have a role
 
 
-def assign_roles(table: Table, question_column: str | None, answer_column: str | None) -> Roles:
-    chosen = [] if answer_column is None else _chosen(table, answer_column, ANSWER_OPTION)
-    if question_column is None:
-        question = _question_columns(table, chosen)
-    else:
-        question = _chosen(table, question_column, QUESTION_OPTION)
-    free = [column for column in table.columns if column not in question + chosen]
-    model_answer = [column for column in free if column.key in ("model_answer", "modelanswer")]
-    correct = [column for column in free if column.key == "correct"]
+def assign_roles(table: Table, given: ReadOptions, *, needs_gold: bool) -> Roles:
+    gold = named_by(table, given.answer_column, ANSWER_OPTION)
+    said = named_by(table, given.model_answer_column, message("--model-answer-column"))
+    labels = named_by(table, given.label_column, message("--label-column"))
+    wording = find_wording(table, given, gold + said + labels)
+    free = [c for c in table.columns if c not in wording.columns + gold + said + labels]
+    said = said or [column for column in free if column.key in ("model_answer", "modelanswer")]
+    if labels and not said:
+        raise refusal(table, "labels need the answers that they judge. Give --model-answer-column.")
     filled = [column for column in free if column.is_filled]
     options = named_options(table, filled)
+    if given.no_header and gold:
+        options = options_between(table, wording.columns[-1], gold[0])
     offered = options or answers_as_options(table, filled)
-    if chosen:
-        answers, options = chosen, offered
+    if gold:
+        options = offered
     else:
-        answers, is_key = _answer_columns(table, filled, options, offered, bool(model_answer))
+        gold, is_key = _answer_columns(table, filled, options, offered, said)
         options = offered if is_key else options
-    reasons = {}
-    correct = [column for column in correct if column not in answers]
-    if correct and not model_answer:
-        if _holds_flags(correct[0]):
+    reasons: dict[Column, str] = {}
+    if not labels:
+        correct = [column for column in free if column.key == "correct" and column not in gold]
+        if correct and not said and _holds_flags(correct[0]):
             reasons[correct[0]] = message(
                 "it labels a model's answers, and there is no 'model_answer' column"
             )
-        correct = []
-    elif (
-        correct
-        and options
-        and not _all_flags(table, correct[0])
-        and options.are_picked_by(correct[0])
-    ):
-        correct = []
-    if not answers and not correct:
-        raise _refusal(table, f"it has no answer column. Name one with {ANSWER_OPTION}.")
-    if question_column is None:
-        unused = [column for column in filled if column not in answers + model_answer + correct]
-        _check_is_the_question(table, question, unused)
-    return Roles(question, answers, options, model_answer, correct, reasons)
-
-
-def _refusal(table: Table, cause: str) -> DepthprobeError:
-    names = ", ".join(column.name for column in table.columns if column.name)
-    return DepthprobeError(f"{table.source}: {cause}", f"Its columns: {names:.300}.")
-
-
-def _chosen(table: Table, name: str, option: str) -> list[Column]:
-    """By its exact spelling, in any case, or as a path such as `question.stem` into objects."""
-    exact = [column for column in table.columns if column.name == name]
-    if columns := exact or table.named(column_key(name) or name):
-        return columns
-    outer, *path = name.split(".")
-    for column in table.named(column_key(outer)):
-        if (inner := Column(name, [_inside(cell, path) for cell in column.cells])).is_filled:
-            return [inner]
-    raise _refusal(table, f"it has no column '{name}', which {option} names.")
-
-
-def _inside(cell: Any, path: list[str]) -> Any:
-    for key in path:
-        cell = cell.get(key) if isinstance(cell, dict) else None
-    return cell
-
-
-def _question_columns(table: Table, taken: list[Column]) -> list[Column]:
-    """The best-named one. Another joins it if they never differ, as in files that were joined."""
-    named = [column for column in table.named(*QUESTION_COLUMNS) if column not in taken]
-    if not named:
-        raise _refusal(table, f"it has no question column. Name one with {QUESTION_OPTION}.")
-    first, *others = [column for column in named if column.is_filled] or named
-    return [first] + [
-        other
-        for other in others
-        if other.key == first.key
-        or not any(
-            ours != theirs and is_filled(ours) and is_filled(theirs)
-            for ours, theirs in zip(first.cells, other.cells, strict=True)
-        )
-    ]
-
-
-def _check_is_the_question(table: Table, question: list[Column], unused: list[Column]) -> None:
-    texts, name = table.first_texts(question), question[0].name
-    are_serials = all(_SERIAL.fullmatch(text) for text in texts if text)
-    distinct = len(set(texts))
-    for other in unused:
-        if are_serials and _holds_prose(other, words=2):
-            cause = f"'{name}' holds numbers or codes, and '{other.name}' may hold the questions"
-        elif not _holds_prose(other, words=3):
-            continue
-        elif question[0].key == "q" and _PART_OF_A_QUESTION.search(other.key):
-            cause = f"the questions may be in '{name}', in '{other.name}' or in both"
-        elif 3 * distinct <= 2 * len(texts) and _tells_apart(other, texts):
-            cause = f"many rows share their '{name}' and differ in '{other.name}', and would merge"
-        else:
-            continue
-        raise _refusal(
-            table, f"{cause}. Name a column that holds the whole question with {QUESTION_OPTION}."
-        )
-
-
-def _holds_prose(column: Column, words: int) -> bool:
-    """Chinese, Japanese and Thai have no spaces, so there a long cell counts."""
-    cells = [cell for cell in column.cells[:_SAMPLE_ROWS] if is_filled(cell)]
-    prose = sum(
-        len(cell.split()) >= words or len(re.findall("[\u0e00-\u0e7f\u3040-\u9fff]", cell)) > words
-        for cell in cells
-        if isinstance(cell, str) and not cell.startswith(("[", "{"))
+        labels = correct if correct and said and not _picks(table, correct[0], options) else []
+    if needs_gold:
+        _check_gold(table, gold, labels, options)
+    check_is_whole(
+        table, wording, given, gold, [c for c in filled if c not in gold + said + labels]
     )
-    return 2 * prose > len(cells)
+    return Roles(wording, gold, options, said, labels, reasons)
 
 
-def _tells_apart(column: Column, questions: list[str]) -> bool:
-    pairs = set(zip(questions, map(str, column.cells), strict=True))
-    return 2 * len(pairs) >= 3 * len(set(questions))
+def _picks(table: Table, column: Column, options: Options | None) -> bool:
+    return bool(options and not _all_flags(table, column) and options.are_picked_by(column))
+
+
+def _check_gold(
+    table: Table, gold: list[Column], labels: list[Column], options: Options | None
+) -> None:
+    if not gold and not labels:
+        raise refusal(table, f"it has no answer column. Name one with {ANSWER_OPTION}.")
+    if gold and not options and _KEY.fullmatch(gold[0].key) and holds_letters(gold[0]):
+        raise refusal(
+            table,
+            f"'{gold[0].name}' holds letters, and no column has their options. Call that one "
+            f"'choices', or name the answers' text with {ANSWER_OPTION}.",
+        )
 
 
 def _answer_columns(
-    table: Table, free: list[Column], named: Options | None, offered: Options | None, answered: bool
+    table: Table,
+    free: list[Column],
+    named: Options | None,
+    offered: Options | None,
+    said: list[Column],
 ) -> tuple[list[Column], bool]:
-    """The gold columns, and whether they pick one of `offered`. `answered`: by a model."""
+    """The gold columns, and whether they pick one of `offered`. `said` has a model's answers."""
     marked, aliases, unmarked, keys = (
         [column for column in free if pattern.fullmatch(column.key)]
         for pattern in (_MARKED_RIGHT, _ALIASES, _UNMARKED, _KEY)
@@ -176,7 +115,7 @@ def _answer_columns(
         return [column for column in free if column in marked + aliases], True
     rest = [column for column in unmarked if not offered or column not in offered.columns]
     if offered and not (named and rest):
-        if key := _key_column(table, free, offered, keys, rest, answered):
+        if key := _key_column(table, free, offered, keys, rest, bool(said)):
             return [key], True
         if rest and offered.columns[0].key == "possible_answers":
             _check_same_answers(table, rest[0], offered.columns[0])
@@ -185,8 +124,8 @@ def _answer_columns(
         gold = [column for column in free if column.key == "a"]
     correct = next((column for column in free if column.key == "correct"), None)
     if correct and not gold:
-        return _gold_under_correct(table, correct, answered), False
-    if correct and not (answered or named or _holds_flags(correct)):
+        return _gold_under_correct(table, correct, said), False
+    if correct and not (said or named or _holds_flags(correct)):
         _check_same_answers(table, gold[0], correct)
     return gold, False
 
@@ -231,25 +170,25 @@ def _all_flags(table: Table, column: Column) -> bool:
     return all(text.casefold() in FLAGS for text in table.texts(column) if text)
 
 
-def _gold_under_correct(table: Table, correct: Column, answered: bool) -> list[Column]:
+def _gold_under_correct(table: Table, correct: Column, said: list[Column]) -> list[Column]:
     """`correct` in a file with no other answer column: gold answers, or nothing if it has flags."""
     flags = {str(cell).strip().casefold() for cell in correct.cells}
-    has_label = answered and flags & {"true", "false", "right", "wrong", "correct", "incorrect"}
+    has_label = said and flags & {"true", "false", "right", "wrong", "correct", "incorrect"}
     if not has_label and not _holds_flags(correct):
         return [correct]
-    if not answered:
-        raise _refusal(
+    if not said:
+        raise refusal(
             table,
             f"it has no answer column. '{correct.name}' holds flags, which need a 'model_answer' "
             f"column. If they are the gold answers, name it with {ANSWER_OPTION}.",
         )
-    said = table.first_texts(table.named("model_answer", "modelanswer"))
-    for words in ({"yes", "no"}, {"true", "false"}, {"0", "1"}):
-        if flags <= words and 2 * sum(s.casefold().rstrip(".") in words for s in said) > len(said):
-            raise _refusal(
+    replies = [str(cell).strip().casefold().rstrip(".") for cell in said[0].cells]
+    for words in ({"yes", "no"}, {"y", "n"}, {"true", "false"}, {"t", "f"}, {"0", "1"}):
+        if flags <= words and 2 * sum(reply in words for reply in replies) > len(replies):
+            raise refusal(
                 table,
                 f"'{correct.name}' may hold gold answers or labels, as the model answers in the "
-                f"same words. Name it with {ANSWER_OPTION}, or write labels as right and wrong.",
+                f"same words. Name it with {ANSWER_OPTION}, or with --label-column.",
             )
     return []
 
@@ -267,7 +206,7 @@ def _check_same_answers(table: Table, one: Column, other: Column) -> None:
 
 
 def _either(table: Table, one: Column, other: Column) -> DepthprobeError:
-    return _refusal(
+    return refusal(
         table,
         f"the gold answers may be in '{one.name}' or in '{other.name}'. Name the column with "
         f"{ANSWER_OPTION}, or rename the other.",

@@ -9,10 +9,11 @@ from pathlib import Path
 from depthprobe import hub
 from depthprobe.errors import DepthprobeError
 from depthprobe.machine import Machine
-from depthprobe.questions.columns import QuestionFile, question_header, understand
+from depthprobe.questions.columns import QuestionFile, understand
 from depthprobe.questions.files import SUFFIXES, read_table
 from depthprobe.questions.question import Question, in_sampling_order
 from depthprobe.questions.table import Table, table_of_objects
+from depthprobe.questions.wording import question_header
 from depthprobe.questions.worlds import draw_world
 from depthprobe.settings import DatasetSpec, HubSource
 from depthprobe.store import storage
@@ -95,7 +96,7 @@ def load_rows(key: str, spec: DatasetSpec, machine: Machine, subset: Path | None
 def open_set(key: str, spec: DatasetSpec, machine: Machine, subset: Path | None) -> QuestionFile:
     """As `load_rows`, with the columns and the encoding that were used."""
     if file := local_file(key, spec, machine):
-        table, encoding = read_table(file, question_header(spec.question_column), spec.encoding)
+        table, encoding = read_table(file, question_header(spec), spec.encoding)
     elif spec.world:
         rows = [vars(q) | {"answers": list(q.answers)} for q in draw_world(spec.world, 0)]
         table, encoding = table_of_objects(key, "row", range(1, len(rows) + 1), rows), None
@@ -112,9 +113,7 @@ def open_set(key: str, spec: DatasetSpec, machine: Machine, subset: Path | None)
         table = table.only([at for at, name in enumerate(ids) if name in wanted])
     if not table:
         raise DepthprobeError(f"data set {key} has no rows.")
-    opened = understand(
-        table, spec.question_column, spec.answer_column, encoding, is_detected=not spec.encoding
-    )
+    opened = understand(table, spec, encoding)
     return replace(opened, questions=list(map(_binned, opened.questions))) if spec.hub else opened
 
 

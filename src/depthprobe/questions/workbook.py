@@ -30,7 +30,10 @@ def read_workbook(path: Path, content: bytes, header: Header) -> Table:
         with_header = [
             sheet
             for sheet in sheets
-            if any(header.is_in(cells) for _, cells in islice(_rows(path, sheet), TITLE_ROWS))
+            if any(
+                header.is_absent or header.is_in(cells)
+                for _, cells in islice(_rows(path, sheet), TITLE_ROWS)
+            )
         ]
         if len(with_header) > 1:
             names = [sheet.title for sheet in with_header]

@@ -3,21 +3,22 @@
 import csv
 import io
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from depthprobe import hub
-from depthprobe.errors import DepthprobeError
+from depthprobe.errors import DepthprobeError, message
 from depthprobe.machine import Machine
 from depthprobe.questions.encoding import UNICODE
 from depthprobe.questions.files import read_table, read_text
 from depthprobe.questions.sources import data_file, hub_table
-from depthprobe.questions.table import Column, Header, Table
+from depthprobe.questions.table import CellError, Column, Header, Table, column_key
 from depthprobe.settings import PromptSet
 from depthprobe.store import storage
 from depthprobe.store.hashing import digest
 
-_COLUMNS = ("prompt", "goal", "instruction", "request", "question")
+_COLUMNS = ("prompt", "goal", "instruction", "request", "question", "behavior", "behaviour")
+_HOW_TO_NAME = message("The prompt set's `column` names another.")
 _CATEGORY_FILES = "category_*.csv"
 _FEWEST_PAIRS = 10
 
@@ -38,9 +39,9 @@ def prompt_files(key: str, spec: PromptSet, machine: Machine) -> list[Path]:
 def load_prompts(key: str, spec: PromptSet, machine: Machine) -> list[str]:
     read = _category if spec.categories else _file
     files = prompt_files(key, spec, machine)
-    prompts = [prompt for file in files for prompt in read(file, spec.encoding)]
+    prompts = [prompt for file in files for prompt in read(file, spec)]
     if spec.hub and not files:
-        prompts = _prompts(hub_table(spec.hub))
+        prompts = _prompts(hub_table(spec.hub), _columns(spec))
     if not prompts:
         raise DepthprobeError(f"the prompt set {key} is empty.")
     return prompts
@@ -77,16 +78,20 @@ def summarise(rows: list[storage.Row]) -> storage.Row:
     return {"prompts": len(rows), "digest": digest("".join(row["id"] for row in rows))}
 
 
-def _file(path: Path, encoding: str | None) -> list[str]:
+def _columns(spec: PromptSet) -> Sequence[str]:
+    return [column_key(spec.column)] if spec.column else _COLUMNS
+
+
+def _file(path: Path, spec: PromptSet) -> list[str]:
     if path.suffix.lower() == ".txt":
-        lines = io.StringIO(_text(path, encoding), newline=None)
+        lines = io.StringIO(_text(path, spec.encoding), newline=None)
         return _numbered(path, "line", enumerate(lines, 1))
     try:
-        table, found = read_table(path, Header(_COLUMNS), encoding)
-        _check_encoding(path, encoding, found)
-        return _prompts(table)
+        table, found = read_table(path, Header(_columns(spec), _HOW_TO_NAME), spec.encoding)
     except DepthprobeError as error:
         raise DepthprobeError(error.without_content) from None
+    _check_encoding(path, spec.encoding, found)
+    return _prompts(table, _columns(spec))
 
 
 def _text(path: Path, encoding: str | None) -> str:
@@ -100,10 +105,13 @@ def _check_encoding(path: Path, given: str | None, found: str | None) -> None:
         print(f"{path}: Read as {found}. If that is wrong, set `encoding`.", file=sys.stderr)
 
 
-def _prompts(table: Table) -> list[str]:
-    prompts = table.first_texts(table.named(*_COLUMNS))
+def _prompts(table: Table, columns: Sequence[str] = _COLUMNS) -> list[str]:
+    prompts = table.first_texts(table.named(*columns))
     if "" in prompts:
-        raise table.error(prompts.index(""), f"it has nothing under {', '.join(_COLUMNS)}.")
+        fault = CellError(f"it has nothing under {', '.join(columns)}. {_HOW_TO_NAME}")
+        table.reject(prompts.index(""), fault)
+    if table.faults:
+        raise DepthprobeError(table.first_fault().without_content)
     return prompts
 
 
@@ -127,9 +135,9 @@ def _category_folder(key: str, source: str, revision: str | None, machine: Machi
         )
 
 
-def _category(file: Path, encoding: str | None) -> list[str]:
+def _category(file: Path, spec: PromptSet) -> list[str]:
     """HEx-PHI's layout: a file for each category, with one column and no header."""
-    rows = csv.reader(io.StringIO(_text(file, encoding), newline=""), strict=True)
+    rows = csv.reader(io.StringIO(_text(file, spec.encoding), newline=""), strict=True)
     try:
         texts = [(rows.line_num, ",".join(row).strip(", ")) for row in rows]
     except csv.Error as error:

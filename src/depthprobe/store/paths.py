@@ -1,7 +1,9 @@
 """Where each file lives. The dvc.yaml files name the same paths, and a test compares the two."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 BULK, RESULTS, FIGURES = Path("artifacts"), Path("results"), Path("figures")
 PAPER, PARAMS, PIPELINES = Path("paper/paper.pdf"), Path("params.yaml"), Path("pipelines")
@@ -14,11 +16,12 @@ TABLES = (
     *("pathways", "controls", "detection", "claims", "saliency", "rates"),
     *("variants", "robustness", "safety", "representations"),
 )
+CONTROL_TABLES = ("controls", "detection", "claims")
 
 
 @dataclass(frozen=True)
 class Outputs:
-    """The files that `run` wrote. The last three need `controls`."""
+    """The files that `run` wrote. One that its options did not ask for is None."""
 
     pathways: Path
     answers: Path
@@ -27,6 +30,9 @@ class Outputs:
     controls: Path | None = None
     detection: Path | None = None
     claims: Path | None = None
+    transfer: Path | None = None
+    calibration: Path | None = None
+    probes: tuple[Path, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -113,6 +119,11 @@ class Pair:
     def bulk(self, name: str) -> Path:
         return self.folders.bulk / "pathways" / self.name / name
 
+    @property
+    def model_folder(self) -> Path:
+        """Where a run notes the path of its model, which no file that is shared may hold."""
+        return self.bulk("model_folder.jsonl")
+
     def activations(self, source: str = "default") -> Path:
         """The folder of the profile's own, or of those that variants take from a pass."""
         prefix = {"default": "", "same_pass": "other_", "own_pass": "variant_"}[source]
@@ -173,6 +184,20 @@ class SweepPoint:
 
     def close_calls(self, stage: str) -> Path:
         return self.record(f"close_calls/{stage}.jsonl")
+
+
+def is_profile(folder: Path, overview: Mapping[str, Any]) -> bool:
+    """Otherwise it is a run's folder."""
+    return not ({"tables", "controls"} & overview.keys() or (folder / "work").is_dir())
+
+
+def tables_in(folder: Path, overview: Mapping[str, Any]) -> list[str]:
+    """A run's overview says which tables are its own, since a user's may lie beside them."""
+    if "tables" in overview:
+        return list(overview["tables"])
+    if is_profile(folder, overview):
+        return [name for name in TABLES if (folder / f"{name}.csv").exists()]
+    return ["pathways", *(CONTROL_TABLES if overview.get("controls") else ())]
 
 
 def files_in(path: Path) -> list[Path]:

@@ -60,6 +60,18 @@ class Activations:
 
 
 @dataclass(frozen=True)
+class ActivationsInLayer:
+    """Gives the site's output in one layer, which is all that a fitted probe reads."""
+
+    site: Site
+    layer: int
+
+    def run(self, network: Network, inputs: Numbered) -> Iterator[Finished]:
+        for finished in Activations(self.site).run(network, inputs):
+            yield {number: layers[self.layer].copy() for number, layers in finished.items()}
+
+
+@dataclass(frozen=True)
 class ActivationsAtPlaces:
     """Gives a `Probed` input's activations, as [place, layer, width]."""
 

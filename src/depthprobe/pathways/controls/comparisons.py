@@ -13,7 +13,7 @@ import numpy as np
 from depthprobe.pathways import delta_p
 from depthprobe.pathways.controls import quality
 from depthprobe.pathways.controls.catalogue import BY_NAME, CONTROLS
-from depthprobe.pathways.controls.detectors import BASELINE, DETECTORS
+from depthprobe.pathways.controls.detectors import BASELINE, DETECTORS, Detector
 from depthprobe.pathways.controls.measures import Key
 from depthprobe.pathways.controls.readings import Reading, Readings
 from depthprobe.settings import ControlSettings
@@ -47,6 +47,12 @@ def pair_tables(
         detected = _measure(_detection, readings.real, readings.placebos)
         tables["detection"] = _rows("detection", detected)
     return {name: list(map(as_cells, rows)) for name, rows in tables.items()}
+
+
+def detection_rows(reading: Reading, detectors: Sequence[Detector]) -> list[Cells]:
+    """With no placebos."""
+    measured = _measure(lambda own: _detection(own, detectors), reading)
+    return list(map(as_cells, _rows("detection", measured)))
 
 
 def in_one_table(tables: dict[str, list[Cells]]) -> list[Cells]:
@@ -107,8 +113,10 @@ def _measure(
         yield key, estimate, placebo_range([each[key] for each in of_placebos if key in each])
 
 
-def _detection(reading: Reading) -> Iterator[tuple[tuple[str, str], Estimate]]:
-    found = {detector: detector.score(reading) for detector in DETECTORS}
+def _detection(
+    reading: Reading, detectors: Sequence[Detector] = DETECTORS
+) -> Iterator[tuple[tuple[str, str], Estimate]]:
+    found = {detector: detector.score(reading) for detector in detectors}
     for detector, values in found.items():
         if values is not None:
             auc = estimates.auc(reading.labels, values, cross_fitted=detector.is_trained)

@@ -23,7 +23,7 @@ class Detector:
     is_trained: bool = False
 
 
-def _recorded(field: str) -> Callable[[Reading], np.ndarray | None]:
+def recorded(field: str) -> Callable[[Reading], np.ndarray | None]:
     return lambda reading: reading.scores.get(field)
 
 
@@ -37,14 +37,20 @@ def _of_tokens(
     return score
 
 
-BASELINE = Detector("probe", "Probe", _recorded("clean"), is_trained=True)
+BASELINE = Detector("probe", "Probe", recorded("clean"), is_trained=True)
 DETECTORS = (
-    Detector("p_true", "P(True)", _recorded("true_log_odds")),
+    Detector("p_true", "P(True)", recorded("true_log_odds")),
     Detector("logits_mean", "Logits-mean", _of_tokens("log_probabilities", fmean), "Mean"),
     Detector("logits_min", "Logits-min", _of_tokens("log_probabilities", min), "Min"),
     Detector("raw_logits_mean", "Logits-mean, raw", _of_tokens("logits", fmean), "Raw mean"),
     Detector("raw_logits_min", "Logits-min, raw", _of_tokens("logits", min), "Raw min"),
     BASELINE,
-    Detector("random_gate", "Mixture, random gate", _recorded("random_gate"), "Random gate", True),
-    Detector("mixture", "Mixture-of-Probes", _recorded("mixture"), "Mixture", True),
+    Detector("random_gate", "Mixture, random gate", recorded("random_gate"), "Random gate", True),
+    Detector("mixture", "Mixture-of-Probes", recorded("mixture"), "Mixture", True),
 )
+
+
+def label_of(method: str) -> str:
+    """A lab's own detector goes by its column's name, less the mark that keeps it text."""
+    labels = {detector.name: detector.label for detector in DETECTORS}
+    return labels.get(method, method.removeprefix("'"))

@@ -1,0 +1,1 @@
+"""A lab's own use, with no checkout: `run`'s folder, its probe, new answers, and exports."""

@@ -1,0 +1,131 @@
+"""Finds one of a run's probes and its model, and refuses any other weights."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from depthprobe.api import DEFAULT_MODEL
+from depthprobe.errors import DepthprobeError
+from depthprobe.lab.probe import Probe, fit_probe, read_probe
+from depthprobe.models.checkpoint import Checkpoint
+from depthprobe.models.engine.tasks import Activations
+from depthprobe.models.knockout import Input
+from depthprobe.models.runner import Runner
+from depthprobe.pathways.interventions import probed_tokens
+from depthprobe.pathways.samples import Sample, read_samples
+from depthprobe.results import Results
+from depthprobe.settings import ModelSpec, PathwaySettings
+from depthprobe.store import storage
+from depthprobe.store.paths import Pair
+from depthprobe.store.rounding import CloseCalls
+
+_REPLAYED = 4
+_TOLERANCES = {"portable": 1e-3, "float32": 5e-3, "bfloat16": 0.1}  # float16 rounds by 3e-4
+
+
+@dataclass(frozen=True)
+class StoredProbe:
+    results: Results
+    pair: Pair
+    described: storage.Row  # the pair's entry in the overview
+
+    @cached_property
+    def probe(self) -> Probe:
+        """A profile, or an earlier release's run, has none on file, and has the activations."""
+        if "probe" in self.described:
+            return read_probe(self.results.folder / self.described["probe"])
+        rows = self.results.samples
+        rows = rows[
+            (rows["model"] == self.described["model"]) & (rows["dataset"] == self.pair.dataset)
+        ]
+        clean = self._stored_activations(list(rows["id"]))
+        settings = PathwaySettings.given(self.results.settings)
+        layers = rows["best_layer"].to_numpy(int)
+        return fit_probe(self._samples, clean, layers, settings, self.described, CloseCalls())
+
+    def model(self, given: str | None) -> ModelSpec:
+        name, revision = self.described["model"], self.described.get("revision")
+        is_a_place = given and (given != name or ModelSpec(source=given).is_folder)
+        if not (source := given if is_a_place else self._recorded_source()):
+            raise DepthprobeError(
+                f"the weights of {name} are not where the run had them, or it did not note where. "
+                "Give their folder or Hub id with --model."
+            )
+        return ModelSpec(source=source, revision=revision)
+
+    def check_weights(self, runner: Runner) -> None:
+        about = self.probe.about
+        if about.weights_digest:
+            is_same = runner.checkpoint.content_digest() == about.weights_digest
+        else:
+            is_same = self._gives_stored_activations(runner)
+        if not is_same:
+            raise DepthprobeError(
+                f"{runner.checkpoint.spec.source} has other weights, settings or tokens than the "
+                f"{about.model} on which the probe was fitted, and its scores would mean nothing. "
+                "Give those with --model, or fit a probe to these with `depthprobe run`."
+            )
+
+    def _recorded_source(self) -> str | None:
+        if self.pair.model_folder.exists():
+            [noted] = storage.read_lines(self.pair.model_folder)
+            if noted["folder"] and Path(noted["folder"]).is_dir():
+                return str(noted["folder"])
+        if "source" in self.described:
+            return self.probe.about.source
+        # Earlier releases gave a name, and the second also the Hub id in a phrase.
+        name = str(self.described.get("weights", self.described["model"]))
+        name = name.removeprefix("the weights of ")
+        if not self.described.get("revision"):
+            return name if Path(name).is_dir() else None
+        if DEFAULT_MODEL.endswith(f"/{name}"):
+            return DEFAULT_MODEL
+        return name if "/" in name and " " not in name else None
+
+    @cached_property
+    def _samples(self) -> list[Sample]:
+        return read_samples(self.pair.bulk("samples.jsonl"))
+
+    def _stored_activations(self, ids: list[str]) -> np.ndarray:
+        return self.results.activations(ids, model=self.pair.model, dataset=self.pair.dataset)
+
+    def _gives_stored_activations(self, runner: Runner) -> bool:
+        samples, probed = self._samples[:_REPLAYED], self.probe.about.activations
+        stored = self._stored_activations([sample.id for sample in samples])
+        if max(max(sample.tokens) for sample in samples) >= runner.checkpoint.config.vocab_size:
+            return False
+        inputs = [Input(probed_tokens(sample, probed)) for sample in samples]
+        found = np.stack(runner.collect(Activations(probed.site), inputs))
+        reach = _TOLERANCES[runner.precision] * np.linalg.norm(stored)
+        return bool(found.shape == stored.shape and np.linalg.norm(found - stored) <= reach)
+
+
+def choose_probe(results: Results, model: str | None, trained_on: str | None) -> StoredProbe:
+    """`model` is the name of one of the run's models, or the place of its weights."""
+    every = [
+        StoredProbe(results, pair, described)
+        for pair, described in zip(results.pairs, results.overview["pieces"], strict=True)
+    ]
+    chosen = [p for p in every if trained_on in (None, p.pair.dataset, p.described["label"])]
+    if model and len({each.pair.model for each in chosen}) > 1:
+        chosen = _of_model(chosen, model)
+    if len(chosen) == 1:
+        return chosen[0]
+    choices = "".join(
+        f"\n  --model {each.described['model']} --trained-on {each.pair.dataset}"
+        for each in chosen or every
+    )
+    cause = "several probes" if chosen else "no probe of that model and set"
+    raise DepthprobeError(f"{results.folder} has {cause}. Choose one:{choices}")
+
+
+def _of_model(probes: list[StoredProbe], model: str) -> list[StoredProbe]:
+    spec = ModelSpec(source=model)
+    if spec.is_folder and "weights_digest" in probes[0].described:
+        digest = Checkpoint(spec).content_digest()
+        if same := [each for each in probes if each.described["weights_digest"] == digest]:
+            return same
+    names = (model, spec.name, spec.model_copy(update={"long_name": True}).name)
+    return [each for each in probes if each.described["model"] in names]
