@@ -1,5 +1,6 @@
 """Plain transformers, one sample at a time: slow and obvious."""
 
+import numpy as np
 import torch
 from transformers import AutoModelForCausalLM
 
@@ -89,3 +90,14 @@ def knocked_out(model, tokens, positions, form, k):
     for hook in hooks:
         hook.remove()
     return result
+
+
+def sample(logits, top_p, draw):
+    """One row, sorted over the whole vocabulary."""
+    weights = np.exp(logits - logits.max())
+    ranked = -np.sort(-weights)
+    mass = ranked.cumsum()
+    kept = min(int(np.searchsorted(mass, top_p * mass[-1])), len(mass) - 1)
+    nucleus = np.flatnonzero(weights >= ranked[kept])
+    mass = weights[nucleus].cumsum()
+    return int(nucleus[np.searchsorted(mass, draw * mass[-1])])

@@ -16,7 +16,7 @@ from depthprobe.checks.parity import check_parity
 from depthprobe.machine import Machine
 from depthprobe.models.engine import attention, decoding, loading, network
 from depthprobe.models.engine.cache import PrefixCache
-from depthprobe.models.engine.decoding import Completion, Generate, sample
+from depthprobe.models.engine.decoding import Completion, Generate
 from depthprobe.models.engine.tasks import Activations
 from depthprobe.models.knockout import Input, Knockout
 from depthprobe.models.runner import Runner
@@ -218,7 +218,9 @@ def test_running_out_of_memory_near_the_limit_loses_no_token(checkpoint, tmp_pat
         return forward(self, batch, rows)
 
     monkeypatch.setattr(network.Network, "forward", failing_often)
-    monkeypatch.setattr(Generate, "_choose", lambda *given: drawn.append(1) or choose(*given))
+    monkeypatch.setattr(
+        Generate, "_choose", lambda *given: drawn.extend(given[-1]) or choose(*given)
+    )
     found = open_runner(checkpoint("llama"), tmp_path, **tight).collect(task, INPUTS)
     np.testing.assert_allclose(found, expected, atol=1e-9)
     assert (len(drawn), len(passes) > 30) == (12 * len(INPUTS), True)
@@ -231,13 +233,6 @@ def test_running_out_of_memory_near_the_limit_loses_no_token(checkpoint, tmp_pat
 def test_a_sequence_that_cannot_fit_the_cache_is_refused(checkpoint, tmp_path):
     with pytest.raises(DepthprobeError, match="DEPTHPROBE_CACHE_GIB"):
         results(open_runner(checkpoint("llama"), tmp_path, cache_gib=1e-5))
-
-
-def test_sampling_draws_from_the_nucleus_with_no_top_k():
-    draws = (np.arange(1000) + 0.5) / 1000
-    tokens = [sample(np.log([0.1, 0.5, 0.15, 0.25]), 0.7, draw) for draw in draws]
-    assert np.bincount(tokens).tolist() == [0, 667, 0, 333]
-    assert len({sample(np.zeros(200), 1.0, draw) for draw in draws}) == 200
 
 
 def test_storing_rounds_once_and_refuses_an_overflow():

@@ -14,6 +14,7 @@ from depthprobe.errors import DepthprobeError
 from depthprobe.models.engine.cache import PrefixCache, SlotTable
 from depthprobe.models.engine.network import Network
 from depthprobe.models.engine.packing import Batch
+from depthprobe.models.engine.sampling import sample
 from depthprobe.models.engine.tasks import Finished, Numbered
 from depthprobe.models.knockout import Input
 from depthprobe.store.hashing import digest, keyed_rng
@@ -47,6 +48,11 @@ class Sequence:
     @cached_property
     def kept(self) -> list[tuple[int, int, bool]]:
         return self.prompt.kept()
+
+    @cached_property
+    def key(self) -> str:
+        """Of its random draws."""
+        return digest(repr(self.prompt.tokens))
 
     @property
     def length(self) -> int:
@@ -99,16 +105,16 @@ class Generate:
         batch, ready = scheduler.next_batch(network.batch_tokens)
         if not batch.tokens:
             return None
-        parts = network.log_probabilities(network.forward(batch, [row for _, row in ready]))
-        rows = (row for part, more in parts for row in zip(part.cpu(), more.tolist(), strict=True))
-        chosen = [
-            (sequence, token := self._choose(row, sequence), float(row[token]), normaliser)
-            for (sequence, _), (row, normaliser) in zip(ready, rows, strict=True)
-        ]
+        states = network.forward(batch, [row for _, row in ready])
+        sequences, chosen = [sequence for sequence, _ in ready], list[list[float]]()
+        for part, normalisers in network.log_probabilities(states) if ready else ():
+            tokens = self._choose(part, sequences[len(chosen) : len(chosen) + len(part)])
+            columns = (tokens, part.gather(1, tokens[:, None])[:, 0], normalisers)
+            chosen += torch.stack([column.double() for column in columns], dim=1).tolist()
         ended = []
         # Only now, when nothing more can fail:
-        for sequence, token, log_probability, normaliser in chosen:
-            sequence.tokens.append(token)
+        for sequence, (token, log_probability, normaliser) in zip(sequences, chosen, strict=True):
+            sequence.tokens.append(int(token))
             sequence.log_probabilities.append(log_probability)
             sequence.logits.append(log_probability + normaliser)
             if token in self.stop_tokens or len(sequence.tokens) == self.max_new_tokens:
@@ -125,26 +131,14 @@ class Generate:
             )
         return Sequence(number, prompt)
 
-    def _choose(self, log_probabilities: Float[Tensor, " vocabulary"], sequence: Sequence) -> int:
-        scores = log_probabilities.double().numpy()
+    def _choose(
+        self, log_probabilities: Float[Tensor, "row vocabulary"], sequences: list[Sequence]
+    ) -> Tensor:
         if not self.temperature:
-            return int(scores.argmax())
-        draw = keyed_rng(
-            self.seed, digest(repr(sequence.prompt.tokens)), len(sequence.tokens)
-        ).random()
-        return sample(scores / self.temperature, self.top_p, draw)
-
-
-def sample(logits: np.ndarray, top_p: float, draw: float) -> int:
-    """The token at `draw`, in [0, 1), among the fewest likeliest tokens that hold `top_p`."""
-    weights = np.exp(logits - logits.max())
-    ranked = -np.sort(-weights)
-    mass = ranked.cumsum()
-    kept = min(int(np.searchsorted(mass, top_p * mass[-1])), len(mass) - 1)
-    # Tokens tied with the last one stay too, so that the order of a sort cannot matter.
-    nucleus = np.flatnonzero(weights >= ranked[kept])
-    mass = weights[nucleus].cumsum()
-    return int(nucleus[np.searchsorted(mass, draw * mass[-1])])
+            return log_probabilities.argmax(-1)
+        draws = [keyed_rng(self.seed, each.key, len(each.tokens)).random() for each in sequences]
+        on_device = torch.tensor(draws, dtype=torch.float64, device=log_probabilities.device)
+        return sample(log_probabilities, self.temperature, self.top_p, on_device)
 
 
 class Scheduler:
