@@ -30,10 +30,9 @@ def open_sets(
 ) -> list[OwnSet]:
     """`questions` is None for the built-in facts, one set, a list of sets, or sets by name."""
     if questions is None:
-        if named := [name for name, value in options.items() if value] or score_columns:
-            raise DepthprobeError(f"{named[0]} is for a question file. Give one with --questions.")
         facts = FACTS / "city_country.jsonl"
-        return [OwnSet(facts.stem, "city to country", open_question_file(facts), facts, [])]
+        read = open_question_file(facts, score_columns=score_columns, **options)
+        return [OwnSet(facts.stem, "city to country", read, facts, [])]
     labelled, sets = _labelled(questions), list[OwnSet]()
     for label, rows in labelled:
         read = open_question_file(rows, score_columns=score_columns, **options)

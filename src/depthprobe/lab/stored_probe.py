@@ -53,7 +53,8 @@ class StoredProbe:
                 f"the weights of {name} are not where the run had them, or it did not note where. "
                 "Give their folder or Hub id with --model."
             )
-        return ModelSpec(source=source, revision=revision)
+        is_same_repository = ModelSpec(source=source).name in name
+        return ModelSpec(source=source, revision=revision if is_same_repository else None)
 
     def check_weights(self, runner: Runner) -> None:
         about = self.probe.about

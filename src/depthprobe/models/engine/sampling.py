@@ -40,7 +40,7 @@ def _likeliest(logits: Tensor) -> Tensor:
         return logits.topk(min(LIKELIEST, logits.shape[-1])).indices
     best = logits.unflatten(-1, (_GROUP, groups)).amax(1).topk(LIKELIEST, sorted=False).indices
     starts = torch.arange(_GROUP, device=logits.device)[:, None] * groups
-    members = (best[:, None] + starts).flatten(1)
+    members: Tensor = (best[:, None] + starts).flatten(1)
     return members.gather(-1, logits.gather(-1, members).topk(LIKELIEST).indices)
 
 
