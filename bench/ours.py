@@ -4,17 +4,14 @@ import json
 import sys
 import tempfile
 import time
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import torch
 
-from bench.probes import peak_memory
 from bench.race import CHECKED_FIRST, check
 from depthprobe import params
 from depthprobe.machine import Machine
-from depthprobe.models.engine.kernels import PackedLinear
 from depthprobe.models.knockout import Input
 from depthprobe.models.runner import Runner
 from depthprobe.pathways.activations import compute
@@ -29,17 +26,15 @@ MODEL, DATASET = "smollm2-360m", "triviaqa"
 CONDITIONS = ("clean", "exact", "random")  # those of the published experiment
 
 
-def measure(
-    precision: Precision, style: str, size: int, job: Path | None, weights: str = "wide"
-) -> dict[str, float]:
+def measure(precision: Precision, size: int, job: Path) -> dict[str, float]:
     """The first call for a `job` folder writes the job there; later ones must agree with it."""
     loaded = params.load()
     rows = load_rows(DATASET, loaded.datasets[DATASET], Machine.from_environment(), None)
     questions = in_sampling_order(rows)[:size]
-    settings = loaded.answers.model_copy(update={"style": style, "drop": []})
+    settings = loaded.answers.model_copy(update={"drop": []})
     with tempfile.TemporaryDirectory() as scratch:
         # With `code`, it saves its progress as a stage does.
-        machine = Machine(device="cpu", weights=weights, resume=Path(scratch), code="bench")
+        machine = Machine(device="cpu", resume=Path(scratch), code="bench")
         with Runner(loaded.models[MODEL], precision, machine, "bench") as runner:
             # Other questions, or their saved results would be found on the clock.
             _run(runner, in_sampling_order(rows)[-CHECKED_FIRST:], settings, Path(scratch), None)
@@ -63,7 +58,6 @@ def _run(
     for name, part in shards.split(inputs):
         storage.write_arrays(scratch / "activations" / name, compute(runner, part, "mlp"))
     ended = time.perf_counter()
-    memory = peak_memory()
 
     if job:
         stored = list(shards.read(scratch / "activations", CONDITIONS, len(samples)).values())
@@ -87,7 +81,6 @@ def _run(
         "knockout_flop": _useful_flop(
             runner, [given for each in inputs for given in each.values()]
         ),
-        "peak_memory": memory,
     }
 
 
@@ -112,23 +105,17 @@ def _useful_flop(runner: Runner, inputs: list[Input]) -> float:
     return 2.0 * weights * len(nodes)
 
 
-@torch.inference_mode()
 def peak_flops(size: int = 2048) -> dict[str, float]:
-    """The best of ten large products. In float32, by the faster of torch's two kernels."""
-
-    def rate(product: Callable[[torch.Tensor], object], dtype: torch.dtype) -> float:
-        rows, times = torch.ones(size, size, dtype=dtype), []
+    """The best of ten large float64 products, by each library."""
+    rates = {}
+    for name, rows in {
+        "torch": torch.ones(size, size).double(),
+        "numpy": np.ones((size, size)),
+    }.items():
+        other, times = rows + 1, []
         for _ in range(10):
             started = time.perf_counter()
-            product(rows)
+            _ = rows @ other.T
             times.append(time.perf_counter() - started)
-        return 2 * size**3 / min(times)
-
-    linear = torch.nn.Linear(size, size, bias=False)
-    stock = rate(linear, torch.float32)
-    packed = rate(PackedLinear(linear), torch.float32) if PackedLinear.is_available() else 0
-    return {
-        "stock_float32": stock,
-        "float32": max(stock, packed),
-        "portable": rate(linear.double(), torch.float64),
-    }
+        rates[name] = 2 * size**3 / min(times)
+    return rates

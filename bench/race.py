@@ -11,17 +11,15 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
 
 from bench.rivals import RIVALS
 
 CHECKED_FIRST = 3
 TOLERANCE = 5e-3
 STEPS = 32
-_OURO_STEPS = 8
 
 
-def contender(name: str, folder: str | Path, **options: Any) -> Any:
+def contender(name: str, folder: str | Path) -> Any:
     """Each is imported only in its own environment."""
     if name in RIVALS:
         return RIVALS[name](folder)
@@ -31,7 +29,7 @@ def contender(name: str, folder: str | Path, **options: Any) -> Any:
         return LlamaCpp(folder)
     from bench.runners import Depthprobe
 
-    return Depthprobe(folder, precision=name, **options)
+    return Depthprobe(folder, precision=name)
 
 
 def check(name: str, activations: np.ndarray, expected: np.ndarray) -> None:
@@ -82,29 +80,8 @@ def decoding(name: str, folder: Path, context: int) -> dict[str, float]:
     return {"seconds": seconds}
 
 
-class _Count(TorchDispatchMode):
-    operations = 0
-
-    def __torch_dispatch__(self, operation: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
-        self.operations += 1
-        return operation(*args, **(kwargs or {}))
-
-
-def operations(precision: str, folder: Path, sequences: int) -> dict[str, float]:
-    """Of one decoding step, as the difference between answers of three tokens and of two."""
-    prompts = np.random.default_rng(0).integers(256, size=(sequences, 16)).tolist()
-    checked = contender("portable", folder, steps=_OURO_STEPS).answers(prompts, [], 3)
-    agree(precision, checked, folder / f"tokens-{sequences}.json")
-    rival, counts = contender(precision, folder, steps=_OURO_STEPS), []
-    for tokens in (2, 3):
-        with _Count() as count:
-            rival.answers(prompts, [], tokens)
-        counts.append(count.operations)
-    return {"operations": counts[1] - counts[0]}
-
-
 if __name__ == "__main__":
     race, name, folder, size = sys.argv[1:]
     with torch.no_grad():
-        function = {"pathways": pathways, "decoding": decoding, "operations": operations}[race]
+        function = {"pathways": pathways, "decoding": decoding}[race]
         print(json.dumps(function(name, Path(folder), int(size))))

@@ -118,30 +118,6 @@ class Static(Transformers):
         return torch.cat(tokens, dim=1).tolist(), float(np.diff(times).mean())
 
 
-class PassPerLayer(Transformers):
-    """One sample at a time, and a knockout pass for each probe layer."""
-
-    batch = 1
-
-    def read(self, ids: Tensor, mask: Tensor, last: Tensor, cache: Any = None) -> list[Tensor]:
-        if mask.all():
-            return super().read(ids, mask, last)
-
-        def unmasked(_layer: Any, args: Any, kwargs: Any) -> Any:
-            return args, kwargs | {"attention_mask": None}
-
-        layers, results = self.model.model.layers, []
-        for k in range(len(layers)):
-            hooks = [
-                later.register_forward_pre_hook(unmasked, with_kwargs=True)
-                for later in layers[k + 1 :]
-            ]
-            results.append(super().read(ids, mask, last)[k])
-            for hook in hooks:
-                hook.remove()
-        return results
-
-
 class Nnsight(Transformers):
     def __init__(self, folder: str) -> None:
         import nnsight
@@ -192,7 +168,6 @@ RIVALS = {
     "transformers": Transformers,
     "prefix_cached": PrefixCached,
     "static_cache": Static,
-    "pass_per_layer": PassPerLayer,
     "nnsight": Nnsight,
     "transformer_lens": TransformerLens,
 }

@@ -1,4 +1,4 @@
-"""Our runner as a rival's interface has it. With the release on the path, this is the release's."""
+"""Our runner, as a rival's interface has it."""
 
 import time
 from pathlib import Path
@@ -6,37 +6,23 @@ from typing import Any
 
 import numpy as np
 
-try:
-    from depthprobe.machine import Machine
-    from depthprobe.models.engine.decoding import Completion, Generate
-    from depthprobe.models.engine.network import Network
-    from depthprobe.models.engine.tasks import Activations
-    from depthprobe.models.knockout import Input, Knockout
-    from depthprobe.settings import ModelSpec
-except ModuleNotFoundError:
-    from depthprobe.models.decoding import Completion, Generate
-    from depthprobe.models.inputs import Input, Knockout
-    from depthprobe.models.network import Network
-    from depthprobe.models.reading import Activations
-    from depthprobe.models.settings import ModelSpec
-
-    from depthprobe.machine import Machine
-from bench.rivals import Row, Tokens
+from bench.rivals import Tokens
+from depthprobe.machine import Machine
 from depthprobe.models.checkpoint import Checkpoint
+from depthprobe.models.engine.decoding import Completion, Generate
+from depthprobe.models.engine.network import Network
+from depthprobe.models.knockout import Input
+from depthprobe.settings import ModelSpec
 
 
 class Depthprobe:
-    def __init__(self, folder: str | Path, precision: str, steps: int | None = None) -> None:
-        checkpoint = Checkpoint(ModelSpec(source=str(folder)), steps)
+    def __init__(self, folder: str | Path, precision: str) -> None:
+        checkpoint = Checkpoint(ModelSpec(source=str(folder)))
         self.network = Network(checkpoint, precision, Machine(device="cpu"))
 
     def answers(self, prompts: list[Tokens], stops: Tokens, limit: int) -> list[Tokens]:
         results = self._run(Generate(limit, tuple(stops)), [Input(tuple(p)) for p in prompts])
         return [list(Completion.of(result).tokens) for result in results]
-
-    def activations(self, rows: list[Row]) -> np.ndarray:
-        inputs = [Input(tuple(tokens), Knockout(tuple(blocked))) for tokens, blocked in rows]
-        return np.stack(self._run(Activations("mlp"), inputs))
 
     def decode(self, prompts: list[Tokens], steps: int) -> tuple[list[Tokens], float]:
         """The first `steps` tokens, and the mean seconds of the passes that decode every prompt."""
