@@ -370,7 +370,7 @@ def test_recertify_passes_a_sweep_that_keeps_its_values(fresh):
         (
             [
                 ("pathways/replies", "raw.log_probabilities[:length]", "raw.log_probabilities[:1]"),
-                ("pathways/interventions", "in KNOCKOUTS))", "in reversed(KNOCKOUTS)))"),
+                ("pathways/interventions", '"exact", own_exact_tokens', '"exact", random_tokens'),
                 ("safety/responses", '"tokens": len(tokens)', '"tokens": 0'),
             ],
             dict.fromkeys(["answers", "activations", "probes", "variants", "responses"], "fixture"),
