@@ -150,10 +150,8 @@ def _compute(
     from depthprobe.pipeline.jobs import NO_CHALLENGES, pair_jobs, replication_of
     from depthprobe.pipeline.plan import identity_of, running_code
 
-    checkpoints, done = (
-        {key: Checkpoint(spec) for key, spec in models.items()},
-        pairs[0].folders.bulk / "done",
-    )
+    checkpoints = {key: Checkpoint(spec) for key, spec in models.items()}
+    done = pairs[0].folders.bulk / "done"
     weights = {}
     for key, checkpoint in checkpoints.items():  # all, before hours are spent on the first
         spec = checkpoint.spec

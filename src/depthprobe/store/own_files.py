@@ -16,13 +16,12 @@ class OwnFiles:
 
     def __init__(self, index: Path, adopted: Iterable[str] = ()) -> None:
         self._index, self._folder = index, index.parent
-        self._digests: dict[str, list[str]] = {
-            name: [file_digest(self._folder / name)]
-            for name in adopted
-            if (self._folder / name).is_file()
-        }
+        self._digests: dict[str, list[str]]
         if index.exists():
             self._digests = storage.read_json(index)["files"]
+        else:
+            files = (self._folder / name for name in adopted)
+            self._digests = {file.name: [file_digest(file)] for file in files if file.is_file()}
 
     def check_can_write(self, names: Iterable[str]) -> None:
         theirs = [n for n in names if (self._folder / n).exists() and not self._is_ours(n)]
