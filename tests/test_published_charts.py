@@ -5,7 +5,7 @@ import shutil
 import pytest
 from support import ROOT, copy_checkout
 
-from depthprobe.charts.canvas import house_style, read_frame, select
+from depthprobe.charts.canvas import Source, house_style, read_frame, select
 from depthprobe.charts.layers import draw_layers
 from depthprobe.charts.published import TABLES, draw_published
 from depthprobe.claims.published import CHARTS, panels_of, read_readings
@@ -85,10 +85,10 @@ def test_a_stand_in_is_not_scored_against_ouro():
 
 
 def test_the_exact_and_the_random_knockout_share_their_axes():
-    table = read_frame(ROOT / "results/quick/pathways.csv")
-    pairs = storage.read_json(ROOT / "results/quick/overview.json")["pieces"]
+    source = Source(Folders.of("quick", ROOT), ChartSettings())
+    table, pairs = source.frame("pathways"), source.overview["pieces"]
     exact, random = (
-        draw_layers(metric, table, pairs, ChartSettings()).panels[0].get_ylim()
+        draw_layers(metric, table, pairs, source).panels[0].get_ylim()
         for metric in ("delta_p", "delta_p_random")
     )
     drawn = select(table[table["n"] >= 10], metric="delta_p")["value"]

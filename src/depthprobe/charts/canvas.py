@@ -71,6 +71,10 @@ class Source:
     def overview(self) -> storage.Row:
         return storage.read_json(self.folders.overview)
 
+    def series(self, dataset: str) -> int:
+        """A set keeps its colour in a chart that lacks some of the others."""
+        return list(dict.fromkeys(p["dataset"] for p in self.overview["pieces"])).index(dataset)
+
     def frame(self, table: str) -> pd.DataFrame:
         return read_frame(self.folders.table(table))
 

@@ -92,7 +92,7 @@ def draw_aucs(source: Source, pairs: list[Row]) -> Canvas:
             rows = select(table, model=model, dataset=dataset)
             rows = rows[rows["metric"].isin(heights)]
             places = [heights[metric] + dodge(number, len(labels)) for metric in rows["metric"]]
-            entries[label] = draw_points(panel, rows, places, canvas.look(number))
+            entries[label] = draw_points(panel, rows, places, canvas.look(source.series(dataset)))
         frame_rows(panel, len(scores), 0 if is_loss else 0.5)
         panel.set_xlabel("Loss against the probe" if is_loss else "AUC")
         title = "" if at % canvas.columns else short(model)

@@ -108,7 +108,7 @@ def _of_variants(source: Source, pairs: list[Row]) -> Iterator[tuple[str, Canvas
         table = select(source.frame("variants"), variant=name)
         for family, own in _by_family(pairs, table.to_dict("records")).items():
             for metric in ("delta_p", "answer_accuracy"):
-                chart = draw_layers(metric, table, own, source.settings, f"Variant {name}. ")
+                chart = draw_layers(metric, table, own, source, f"Variant {name}. ")
                 yield f"{family}_{metric}.{name}", chart
 
 

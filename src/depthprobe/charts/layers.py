@@ -62,13 +62,13 @@ LAYER_CHARTS = {
 
 
 def draw_by_layer(metric: str, source: Source, pairs: list[Row]) -> Canvas:
-    return draw_layers(metric, source.frame("pathways"), pairs, source.settings)
+    return draw_layers(metric, source.frame("pathways"), pairs, source)
 
 
 def draw_layers(
-    metric: str, table: pd.DataFrame, pairs: list[Row], settings: ChartSettings, lead: str = ""
+    metric: str, table: pd.DataFrame, pairs: list[Row], source: Source, lead: str = ""
 ) -> Canvas:
-    chart = LAYER_CHARTS[metric]
+    chart, settings = LAYER_CHARTS[metric], source.settings
     models = list(dict.fromkeys(pair["model"] for pair in pairs))
     labels = dataset_labels(pairs)
     columns = min(len(labels), 4) if len(labels) > 1 else 2
@@ -79,7 +79,7 @@ def draw_layers(
     entries: dict[str, Artist] = {}
     for model, panel in zip(models, canvas.panels, strict=True):
         panel.axhline(chart.baseline, **BASELINE)
-        for series, (dataset, label) in enumerate(labels.items()):
+        for dataset, label in labels.items():
             for group in chart.groups:
                 rows = select(table, model=model, dataset=dataset, group=group, metric=metric)
                 rows = without_small_groups(rows, settings.min_group)
@@ -91,7 +91,7 @@ def draw_layers(
                     rows,
                     markersize=2.4,
                     markeredgewidth=0.6,
-                    **canvas.look(series),
+                    **canvas.look(source.series(dataset)),
                     **look,
                 )
         last = select(table, model=model)["layer"].max()

@@ -41,7 +41,8 @@ def draw_saliency(source: Source, pairs: list[Row]) -> Canvas:
             top = max(values.max(initial=0) for values in found.values())
             for series, (key, values) in enumerate(found.items()):
                 if values.any():
-                    look, grid = canvas.look(series), np.linspace(0, 1.05 * top, _POINTS)
+                    look = canvas.look(source.series(key))
+                    grid = np.linspace(0, 1.05 * top, _POINTS)
                     [entries[labels[key]]] = panel.plot(
                         grid, _density(values, grid), markevery=(7 * series, 25), ms=3, **look
                     )

@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import pytest
+from matplotlib.legend import Legend
 
 from depthprobe.charts.canvas import Source
 from depthprobe.charts.figures import charts_of
@@ -25,3 +26,16 @@ def test_a_shared_axis_hides_no_estimate(profile):
         left, right = panel.get_xlim()
         assert left <= panel.dataLim.xmin
         assert panel.dataLim.xmax <= right
+
+
+def test_a_set_has_one_colour_in_every_chart():
+    """The saliency chart has only the second and the fourth set."""
+    source = Source(Folders.of("study", ROOT), ChartSettings())
+    colours = {pair["label"]: {} for pair in source.overview["pieces"]}
+    for name, canvas in charts_of(source):
+        for legend in canvas.figures[0].findobj(Legend):
+            for text, handle in zip(legend.texts, legend.legend_handles, strict=True):
+                if (label := text.get_text().strip()) in colours:
+                    colours[label][name] = handle.get_color()
+    assert {"smollm2_saliency", "smollm2_probe_auc", "finding"} <= set(colours["NQ"])
+    assert [len(set(own.values())) for own in colours.values()] == [1, 1, 1, 1]
