@@ -104,11 +104,13 @@ def test_the_readme_gives_the_findings():
 
     is_confirmed = study["predictions"]["gap_is_a_shift"]["outcome"] == "confirmed"
     assert ("as we predicted" in said.lower()) == is_confirmed
+    assert ("does carry a signal" in said) == study["claims"]["second_source"]["mostly_holds"]
     assert (f"{len(pairs)} of its {planned} pairs" in said) == (len(pairs) < planned)
     for expected in [
         f"{sum(pair['samples'] for pair in pairs):,} answers",
         "AUC is {:.2f}. It is {:.2f} after a random knockout, {:.2f} after the exact one, and "
         "{:.2f} with no question".format(*(study["measures"][name]["value"] for name in aucs)),
+        f"it reaches {study['measures']['auc_no_question_retrained']['value']:.2f}",
         f"Of {sum(counts.values())} published claims, {counts['everywhere']} hold in every pair "
         f"and {counts['in_part']} in some",
         "are {} points ({} to {}) more accurate".format(*estimate("q_more_accurate")),
