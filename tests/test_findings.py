@@ -111,8 +111,8 @@ def test_the_readme_gives_the_findings():
         "AUC is {:.2f}. It is {:.2f} after a random knockout, {:.2f} after the exact one, and "
         "{:.2f} with no question".format(*(study["measures"][name]["value"] for name in aucs)),
         f"it reaches {study['measures']['auc_no_question_retrained']['value']:.2f}",
-        f"Of {sum(counts.values())} published claims, {counts['everywhere']} hold in every pair "
-        f"and {counts['in_part']} in some",
+        f"Of {sum(counts.values())} published claims, {counts['everywhere']} hold wherever tested "
+        f"and {counts['in_part']} in part",
         "are {} points ({} to {}) more accurate".format(*estimate("q_more_accurate")),
         "is {} ({} to {})".format(*estimate("q_more_accurate_recentred")),
         f"{len(known['worlds']['published_that_one_source_gives'])} of the published claims",

@@ -104,6 +104,17 @@ def test_the_main_finding_follows_its_prediction(scratch, gap, recentred, expect
     assert read.count(expected) == 2  # in the abstract and the conclusion
     assert ("As we predicted" in read) == expected.startswith("As")
     assert bool(re.search("Refuted: “Re-centring", read)) == expected.startswith("Against")
+    assert bool(re.search("Undecided: “Re-centring", read)) == ("not decide" in expected)
+
+
+def test_the_main_result_is_given_under_each_variant(scratch):
+    def edit(row):
+        value = {"q_more_accurate": 61, "q_more_accurate_recentred": 23}.get(row["claim"])
+        is_edited = value and row["variant"] == "another_seed"
+        return {"value": value, "low": value - 2, "high": value + 2} if is_edited else {}
+
+    read = text_with(scratch, "study", "robustness", edit)
+    assert "from 61 (59 to 63) to 23 (21 to 25) under “another seed”" in read
 
 
 def test_a_second_source_is_claimed_only_while_its_test_passes(scratch):

@@ -29,17 +29,14 @@
 // The probe's AUC in each condition, as a sentence.
 #let aucs(measures) = {
   let conditions = (
-    probe_auc: [],
+    probe_auc: [on the clean text],
     auc_random: [after a random knockout],
     auc_exact: [after the exact one],
     auc_no_question: [with no question],
   )
   let parts = conditions.pairs().filter(((name, _)) => name in measures)
   if parts != () [
-    The probe's AUC is #listed(parts.map(((name, words)) => {
-      fixed(measures.at(name).value, digits: 2)
-      if words != [] [ #words]
-    })).
+    The probe's AUC is #listed(parts.map(((name, words)) => [#fixed(measures.at(name).value, digits: 2) #words])).
   ]
 }
 
@@ -193,10 +190,32 @@
   reads_difficulty: "The probe prefers the model's own answer less often than its AUC suggests",
 )
 
-#let refuted(predictions) = {
-  let named = predictions.pairs().filter(((_, own)) => own.outcome == "refuted").map(((name, own)) => {
+#let unconfirmed(predictions) = for (outcome, lead) in (refuted: [Refuted], undecided: [Undecided]) {
+  let named = predictions.pairs().filter(((_, own)) => own.outcome == outcome).map(((name, own)) => {
     if name in rules.own_predictions [“#standing-alone.at(name, default: own.statement)”] else [
       “#statements.at(name)” (we predicted: #lower(own.statement))]
   })
-  if named != () [ *Refuted:* #named.join("; ").]
+  if named != () [ *#lead:* #named.join("; ").]
+}
+
+// The main result, pair by pair and under each variant.
+#let what-remains(profile) = {
+  let found = findings(profile)
+  if "q_more_accurate_recentred" not in found.claims { return }
+  [
+    The gap in accuracy holds in #held-in(found.claims.q_more_accurate), and once re-centred in
+    #held-in(found.claims.q_more_accurate_recentred).
+  ]
+  if found.variants == none { return }
+  let estimates = rows(profile, "robustness").filter(is-pooled)
+  let changes = for name in found.variants.names {
+    let gaps = ("q_more_accurate", "q_more_accurate_recentred").map(claim => {
+      first(where(estimates, variant: name, claim: claim))
+    })
+    if none not in gaps {
+      let (before, after) = gaps.map(bracketed.with(digits: 0))
+      ([from #before to #after under “#name.replace("_", " ")”],)
+    }
+  }
+  if changes != none [Re-centring takes it #listed(changes). We made no prediction for a variant.]
 }

@@ -93,6 +93,7 @@ in accuracy should go with it.
 #known-results
 #for profile in reported { predicted(profile) }
 
+#place.flush()
 = Limits
 
 *Models.* A result speaks only of the model that it names.

@@ -50,7 +50,7 @@
       other. Estimates are in points, but for popularity ($log_10$), the group and the mixture (AUC); a
       saliency's is the depth of the valley between its peaks.
       #if has-known [“One source” counts the draws in which the claim holds for the known transformer with one source.]
-      The last two columns have the range that we predicted, and the outcome.
+      The last two columns judge our prediction of the estimate, and not the claim.
     ],
     tag(profile, "verdicts"),
   )
@@ -99,7 +99,8 @@
   section(profile)[The predictions]
   [
     #see(profile, "predictions") has those on our own measures, and #see(profile, "verdicts") those on the
-    published claims. #says.outcomes(predictions) #says.refuted(predictions)
+    published claims. #says.outcomes(predictions) #says.unconfirmed(predictions)
+    #says.what-remains(profile)
   ]
   floating(
     tables.predictions(profile),

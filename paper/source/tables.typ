@@ -42,7 +42,7 @@
       pair.label,
       str(pair.asked),
       str(pair.dropped),
-      [#fixed(pair.accuracy, digits: 0)%],
+      [#fixed(pair.accuracy)%],
       str(pair.samples),
       interval(control(of(controls, pair), "probe_auc"), digits: 2),
       ..("answer_accuracy", "answer_accuracy_recentred").map(metric => {
@@ -73,7 +73,7 @@
   let heading(model) = text(7pt)[#model.replace("-", "\n", count: 1)]
   ruled(
     models.len() + 5,
-    ([Claim], ..models.map(heading), [Pooled], [One\ source], [Predicted], [Outcome]),
+    ([Claim], ..models.map(heading), [Pooled], [One\ source], [We\ predicted], [Prediction\ is]),
     judged(profile).map(row),
   )
 }

@@ -137,7 +137,7 @@ def _caption(metric: str, pairs: list[Row], settings: ChartSettings) -> str:
     if metric == "answer_accuracy":
         by_model: dict[str, list[str]] = {}
         for pair in pairs:
-            accuracy = f"{pair['accuracy']:.0f}% ({labels[pair['dataset']]})"
+            accuracy = f"{pair['accuracy']:.1f}% ({labels[pair['dataset']]})"
             by_model.setdefault(pair["model"], []).append(accuracy)
         listed = "; ".join(
             f"{short(model)} {', '.join(parts)}" for model, parts in by_model.items()

@@ -49,7 +49,7 @@ def _summary(results: Results) -> PaperTable:
     rows: dict[str, list[list[str]]] = {}
     for pair in results.overview["pieces"]:
         auc = pair.get("auc") or _auc(results, pair)  # a run notes it, as git has not its work
-        cells = [pair["label"], str(pair["samples"]), f"{pair['accuracy']:.0f}%", _cell(auc)]
+        cells = [pair["label"], str(pair["samples"]), f"{pair['accuracy']:.1f}%", _cell(auc)]
         rows.setdefault(pair["model"], []).append(cells)
     caption = (
         "The model's accuracy on all its graded answers, and the cross-fitted probe's AUC at the "
