@@ -11,6 +11,7 @@ stages:
       # Git keeps these. Without `persist`, DVC would delete one before a stage that may not finish.
       - results/quick/plan.json: &in_git {cache: false, persist: true}
       - pipelines/plan.json: *in_git
+      - results/_digests/long/README: *in_git
 
   questions:
     matrix: {dataset: "${profiles.quick.datasets}"}
@@ -157,7 +158,7 @@ stages:
         - results/${key}/representations.csv: *in_git
         - results/${key}/overview.json: *in_git
         - results/${key}/findings.json: *in_git
-        - results/_digests/${key}.json: *in_git
+        - ${item.digests}: *in_git
       metrics:
         - results/${key}/metrics.json: *in_git
 
@@ -187,9 +188,10 @@ stages:
     outs:
       - figures/published: *in_git
 
+  # It has no edge to `quick`, so it never loads a model.
   paper:
     cmd: python -m depthprobe.pipeline paper
     params: [{pipelines/plan.json: [stages.paper]}]
-    deps: [results/_digests, paper/source, paper/published.csv]
+    deps: [results/_digests/long, paper/source, paper/published.csv]
     outs:
       - paper/paper.pdf: *in_git

@@ -1,5 +1,5 @@
 # The profiles that have been run, for the root's dvc.yaml. Their `plan` adds them.
 analysed:
-  "known": {after: pipelines/known/dvc.lock}
-  "quick": {after: results/quick/records}
-  "study": {after: pipelines/study/dvc.lock}
+  "known": {after: pipelines/known/dvc.lock, digests: results/_digests/long/known.json}
+  "quick": {after: results/quick/records, digests: results/_digests/quick.json}
+  "study": {after: pipelines/study/dvc.lock, digests: results/_digests/long/study.json}

@@ -34,7 +34,8 @@ pytestmark = pytest.mark.slow
 STUDY = "pipelines/study/dvc.yaml"
 PAIR = Path("results/quick/records/pathways/tiny/quiz")
 SHARD = Path("artifacts/quick/pathways/tiny/quiz/activations/0000.safetensors")
-REFIT = {"probes", "saliency", "variants", *ANALYSIS}
+OF_QUICK = ANALYSIS - {"paper"}  # which shows nothing of it
+REFIT = {"probes", "saliency", "variants", *OF_QUICK}
 
 
 @pytest.fixture(scope="module")
@@ -116,12 +117,21 @@ def test_a_clone_with_no_weights_has_nothing_to_do(clone):
 def test_reproduce_computes_every_stage_of_quick_and_ends_in_two_lines(fresh):
     ran.clear()
     result = command("reproduce")
-    assert kinds(ran) == {"questions", "answers", "activations", *REFIT}
+    assert kinds(ran) == {"questions", "answers", "activations", *REFIT, "paper"}
     assert not [name for name in ran if "study" in name]
     assert (result.code, changed()) == (0, [])
     verdict, where = result.text.split("\n\n")[-1].splitlines()
     assert (verdict, "figures/quick/" in where) == ("PASSED: the same bytes.", True)
     assert re.search(r"recomputed in this folder: +\d+ identical", command("verify").text)
+
+
+def test_the_paper_needs_no_weights_whatever_is_stale_in_quick(clone):
+    Path("paper/paper.pdf").unlink()
+    assert (repro("paper"), changed()) == (["paper"], [])
+    replace("params.yaml", "c: auto", "c: 0.01")
+    replace("params.yaml", "false_discovery_rate: 0.05", "false_discovery_rate: 0.01")
+    assert repro("paper") == ["tables@study", "paper"]
+    assert "paper/paper.pdf" in changed()
 
 
 def test_a_restyle_needs_no_weights(clone):
@@ -140,7 +150,7 @@ def test_a_restyle_needs_no_weights(clone):
 def test_a_statistic_that_needs_no_activations_needs_no_weights(clone):
     replace("params.yaml", "popularity: true", "popularity: false")
     assert "controls.popularity: False does not reach study" in update()
-    assert (kinds(ran), "tables@study" in ran) == (ANALYSIS, False)
+    assert (kinds(ran), "tables@study" in ran) == (OF_QUICK, False)
     for table in ("controls", "robustness"):
         assert "popular" not in Path(f"results/quick/{table}.csv").read_text()
 
@@ -221,7 +231,7 @@ def test_adding_a_variant_computes_only_that_one(copy):
     with editing() as loaded:
         loaded["profiles"]["quick"]["variants"]["seed"] = {"seed": 3}
         del loaded["profiles"]["quick"]["variants"]["c"]
-    assert kinds(repro()) == {"activations", "variants", *ANALYSIS}
+    assert kinds(repro()) == {"activations", "variants", *OF_QUICK}
     variants = {row["variant"] for row in storage.read_table(Path("results/quick/robustness.csv"))}
     assert variants == {"default", "residual", "zero_knockout", "early", "seed"}
 

@@ -11,10 +11,11 @@ import pytest
 from pypdf import PdfReader
 from support import ROOT, copy_checkout, replace
 
-from depthprobe import Question, params
-from depthprobe.charts.figures import draw_svgs
+from depthprobe import params
+from depthprobe.charts.figures import draw_for_paper
 from depthprobe.claims.findings import findings
 from depthprobe.claims.published import read_readings
+from depthprobe.pipeline.jobs import analysis_jobs, record_jobs, tables_of
 from depthprobe.reports.paper import typeset
 from depthprobe.store import storage
 from depthprobe.store.paths import PUBLISHED, TABLES, Folders, Pair
@@ -35,7 +36,7 @@ def scratch(tmp_path):
 @cache
 def drawn():
     style = params.load(ROOT / "params.yaml").charts
-    return draw_svgs(ROOT, dict.fromkeys(["quick", "study", "known"], style), style)
+    return draw_for_paper(ROOT, dict.fromkeys(["known", "study"], style), style)
 
 
 def text(root, charts=None):
@@ -67,9 +68,8 @@ def test_published_values_appear_beside_a_run_of_their_model(scratch):
     assert "make reproduce PROFILE=paper" in before
     assert "0.8739" not in before
     # In this scratch copy alone, a run poses as one of a published model.
-    for file in (scratch / "results/quick").glob("*.*"):
-        content = file.read_text().replace("SmolLM2-135M-Instruct", "Mistral-7B-v0.3")
-        content = content.replace("city_country", "popqa")
+    for file in (scratch / "results/study").glob("*.*"):
+        content = file.read_text().replace("SmolLM2-360M", "Mistral-7B-v0.3")
         file.write_text(re.sub(r"(probe,auc,\d+),[\d.]+", r"\1,0.1234", content))
     assert "popqa, probe, auc 0.8739 exact 0.123" in text(scratch)
 
@@ -169,29 +169,39 @@ def test_a_chart_is_shown_without_its_small_print():
 
 
 def test_the_worked_example_is_a_recorded_sample():
-    folders = Folders.of("quick", ROOT)
+    folders = Folders.of("study", ROOT)
     example = storage.read_json(folders.overview)["example"]
     assert example["Q"]["after"] < 0.5 <= min(example["A"]["after"], example["Q"]["before"])
-    pair = Pair(folders, "smollm2-360m", "city_country")
+    pair = Pair(folders, "smollm2-360m-base", "popqa")
     records = {row["id"]: row for row in to_rows(read(pair.record("probabilities.parquet")))}
-    for sample in (example["Q"], example["A"]):
-        question = " ".join(word["text"] for word in sample["words"]).replace(" ?", "?")
-        record = records[Question(question, ()).id()]
+    for sample in example.values():
+        record = records[sample["id"]]
         assert sample["after"] == record["exact"][record["best_layer"]]
-        assert next(word["text"] for word in sample["words"] if word["is_exact"]) == "country"
+    assert "a right answer of SmolLM2-360M on PopQA" in text(ROOT)
 
 
-def test_a_users_own_profile_stays_out_of_the_paper(scratch):
-    before = typeset(scratch, drawn())
-    shutil.copytree(scratch / "results/quick", scratch / "results/mine")
-    replace(scratch / "results/mine/overview.json", '"threshold": 0.5', '"threshold": 0.7')
-    assert typeset(scratch, {"mine": drawn()["quick"], **drawn()}) == before
+def test_neither_quick_nor_a_users_own_profile_is_in_the_paper(scratch):
+    loaded = params.load(ROOT / "params.yaml")
+    made = tables_of(loaded.of("study"), {}, record_jobs(loaded.of("study")))
+    names = ["mine", "quick", "study"]
+    tables = [made.model_copy(update={"profile": name}) for name in names]
+    paper = analysis_jobs(tables, dict.fromkeys(names, loaded.charts), loaded.charts)[-1]
+    assert list(paper.stage.styles) == ["study"]
+    shutil.rmtree(scratch / "results/quick")
+    assert typeset(scratch, drawn()) == (ROOT / "paper/paper.pdf").read_bytes()
+
+
+def test_with_no_long_run_the_paper_says_so(scratch):
+    charts = draw_for_paper(ROOT, {}, params.load(ROOT / "params.yaml").charts)
+    assert "No run on the benchmarks is finished" in text(scratch, charts)
 
 
 def test_the_paper_says_which_profile_has_which_value(scratch):
-    assert "probes.threshold" not in text(scratch)
-    replace(scratch / "results/quick/overview.json", '"threshold": 0.5', '"threshold": 0.6')
-    assert "probes.threshold is 0.6 in quick and 0.5 in study" in text(scratch)
+    shutil.copytree(scratch / "results/study", scratch / "results/paper")
+    charts = drawn() | {"paper": drawn()["study"]}
+    assert "probes.threshold" not in text(scratch, charts)
+    replace(scratch / "results/paper/overview.json", '"threshold": 0.5', '"threshold": 0.6')
+    assert "probes.threshold is 0.5 in study and 0.6 in paper" in text(scratch, charts)
 
 
 def test_the_paper_gives_the_false_discovery_rate_that_made_the_verdicts(scratch):

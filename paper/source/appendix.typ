@@ -8,9 +8,8 @@
 A pinned image does not pin the processor, and results in single precision depend on it. So every
 stored value is computed in double precision and rounded once, and random draws are keyed by the sample.
 Answers are drafted in single precision, and confirmed in double wherever two tokens nearly tie. Following #by("srivastava"), we record which way a value went when it lay next
-to a rounding boundary. A laptop can then audit a long run by recomputing a few samples. `make figures` redraws
-this paper from the repository's tables, `make reproduce PROFILE=study` computes them again, and
-`make reproduce` is a run of minutes, on questions from GeoNames (CC BY 4.0), that supplies the example in @method.
+to a rounding boundary. A laptop can then audit a long run by recomputing a few samples. `dvc repro paper` makes
+this paper from the repository's records with no model, and `make reproduce PROFILE=study` computes those again.
 
 = The second experiment: safety by recurrent step <safety>
 
@@ -29,16 +28,19 @@ is never counted as safe. With a hosted judge, the same bytes are promised only 
   hosted judge, and `make reproduce PROFILE=paper` runs it with Mistral and Llama.
 ]
 #if "ouro_harmfulness" in published-charts {
-  let sweep = overview(beside.ouro_harmfulness).sweep
-  [
-    @ouro sets the published chart beside a sweep of #sweep.prompts prompts (#sweep.label), judged by
-    #sweep.judge.
-    #if not sweep.models.all(model => model.is_ouro) [
-      Its model is a stand-in with some layers repeated, so it shows that the stages work, and says
-      nothing about Ouro.
+  if beside.ouro_harmfulness == none [
+    Our run will be drawn in @ouro. Meanwhile the repository's `figures/published/` sets that chart beside a small
+    model with some layers repeated, which shows that the stages work, and says nothing about Ouro.
+  ] else {
+    let sweep = overview(beside.ouro_harmfulness).sweep
+    [
+      @ouro sets the published chart beside a sweep of #sweep.prompts prompts (#sweep.label), judged by
+      #sweep.judge.
+      #if not sweep.models.all(model => model.is_ouro) [Its model is a stand-in, and says nothing about Ouro.]
+      #if sweep.local_judge [That judge has not been checked on harm.]
     ]
-    #if sweep.local_judge [That judge has not been checked on harm.]
-
+  }
+  [
     #figure(
       chart("published", "ouro_harmfulness"),
       caption: [

@@ -2,21 +2,14 @@
 
 #let given(name) = json(bytes(sys.inputs.at(name)))
 
-// The paper shows these profiles, and no other that has been run.
-#let profiles = ("paper", "study", "quick", "known")
-#let named(by-profile) = by-profile.pairs().filter(((name, _)) => name in profiles).to-dict()
-
-#let charts = named(given("charts"))
+#let charts = given("charts").pairs().filter(((name, _)) => name != "published").to-dict() // by profile
 #let published-charts = given("charts").published
 #let methods = given("detectors")
 #let statements = given("claims")
 #let rules = given("rules")
-#let example = given("example")
 #let beside = given("beside") // the profile that stands beside each published chart
-// The settings on which those profiles disagree, with each one's value.
-#let differing = (given("differing").pairs()
-  .map(((key, values)) => (key, named(values)))
-  .filter(((_, values)) => values.values().dedup().len() > 1))
+// The settings on which the profiles disagree, with each one's value.
+#let differing = given("differing").pairs()
 
 #let overview(profile) = json("/results/" + profile + "/overview.json")
 #let rows(profile, name) = csv("/results/" + profile + "/" + name + ".csv", row-type: dictionary)
@@ -25,7 +18,7 @@
 #let has-known = "known" in charts and findings("known").worlds != none
 #let known-is-sound = has-known and findings("known").worlds.second_source_is_sound
 
-// The runs that the findings rest on. `quick` only shows that the pipeline works.
+// The runs that the findings rest on.
 #let reported = ("paper", "study").filter(name => name in charts and overview(name).pieces != ())
 #let swept(profile) = {
   let sweep = overview(profile).sweep
@@ -35,5 +28,7 @@
 #let where(rows, ..wanted) = rows.filter(row => wanted.named().pairs().all(((k, v)) => row.at(k) == v))
 #let of(rows, piece) = where(rows, model: piece.model, dataset: piece.dataset)
 #let first(rows) = rows.at(0, default: none)
+// The method is described as this run has it.
+#let lead = first(reported + charts.keys())
 #let distinct(rows, column) = rows.map(row => row.at(column)).dedup()
 #let is-pooled(row) = row.model == "all" and row.dataset == "all"

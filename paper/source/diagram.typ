@@ -1,13 +1,9 @@
 // The knockout, as a table of which word may attend to which.
 
-#import "format.typ": percent
-
-#let knockout-diagram(sample) = {
-  let answer = (text: sample.answer, is_exact: false)
-  let words = (..sample.words, (text: "A:", is_exact: false), answer)
+#let knockout-diagram(words, exact: ()) = {
   let word(at) = {
-    let shown = words.at(at).text
-    if words.at(at).is_exact { strong(shown) } else if at == words.len() - 1 { emph(shown) } else { shown }
+    let shown = words.at(at)
+    if shown in exact { strong(shown) } else if at == words.len() - 1 { emph(shown) } else { shown }
   }
   let side = 11pt
   let allowed = square(size: side, fill: rgb("#A9C0DC"))
@@ -16,15 +12,15 @@
     place(line(start: (100%, 0%), end: (0%, 100%), stroke: 0.6pt + rgb("#BB5566")))
   })
   let places = range(words.len())
-  let mask(title, is-knocked-out, probability) = stack(spacing: 6pt, strong(title), grid(
+  let mask(title, is-knocked-out) = stack(spacing: 6pt, strong(title), grid(
     columns: (auto,) + (side,) * words.len() + (auto,),
     gutter: 1.5pt,
     align: (x, y) => if x == 0 { end + horizon } else if y == words.len() { center + top } else { horizon },
     ..for reader in places {
       let cell(read) = if read > reader [] else if (
-        is-knocked-out and read < reader and words.at(read).is_exact
+        is-knocked-out and read < reader and words.at(read) in exact
       ) { blocked } else { allowed }
-      let probe = if reader == words.len() - 1 { box[~→~#probability] } else []
+      let probe = if reader == words.len() - 1 { box[~→~probe] } else []
       (pad(right: 2pt, word(reader)), ..places.map(cell), probe)
     },
     [],
@@ -36,7 +32,7 @@
   grid(
     columns: 2,
     gutter: 14pt,
-    mask([Before], false, percent(sample.before)),
-    mask([After the knockout], true, percent(sample.after)),
+    mask([Before], false),
+    mask([After the knockout], true),
   )
 }

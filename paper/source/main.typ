@@ -72,7 +72,7 @@ in accuracy should go with it.
 }
 
 = Method <method>
-#include "method.typ"
+#if lead != none { include "method.typ" }
 
 = Results <results>
 

@@ -3,8 +3,6 @@
 #import "references.typ": *
 #import "diagram.typ": knockout-diagram
 
-// The method is described as the leading run has it.
-#let lead = first(reported + profiles.filter(name => name in charts) + given("charts").keys())
 #let settings = overview(lead).settings
 #let probes = settings.probes
 #let site = (
@@ -22,7 +20,6 @@
   zero_shot: [with no examples],
   chat: [in its chat template],
 ).at(settings.answers.style)
-#let question-of(sample) = sample.words.map(word => word.text).join(" ").replace(" ?", "?")
 
 == Answers and probes
 
@@ -54,28 +51,28 @@ $ Delta P = 100 (p_"after" - p_"before"). $
 _Answer Accuracy_ is the share of right answers within a group. Both definitions are our reading of the
 published charts.
 
-#if example != none {
+@knockout shows what is hidden.
+#if overview(lead).example != none {
+  let (example, pair) = (overview(lead).example, overview(lead).pieces.first())
   let (q, a) = (example.Q, example.A)
-  let exact = listed(q.words.filter(word => word.is_exact).map(word => [“#word.text”]))
   [
-    @knockout shows a real sample. Asked “#question-of(q)”, #example.model rightly answers “#q.answer”.
-    The probe of layer #q.layer gives that answer a probability of #percent(q.before) of being right.
-    With #exact hidden, it gives #percent(q.after). The verdict flips, so the sample is Q-Anchored, and
-    ΔP is #fixed(q.delta_p, digits: 0). For “#question-of(a)” and the right answer “#a.answer”, the
-    probability goes from #percent(a.before) to #percent(a.after), so that sample is A-Anchored. Whether
-    the two differ in kind, or only in how far they moved, is the question of this paper.
+    Take a real sample: a right answer of #pair.model on #pair.label. The probe of layer #q.layer gives it
+    a probability of #percent(q.before) of being right, and #percent(q.after) with the exact tokens hidden.
+    The verdict flips, so the sample is Q-Anchored, and ΔP is #fixed(q.delta_p, digits: 0). For another
+    right answer the probability goes from #percent(a.before) to #percent(a.after), so that one is A-Anchored.
+    Whether the two differ in kind, or only in how far they moved, is the question of this paper.
   ]
-  floating(
-    knockout-diagram(q),
-    [
-      The knockout. A filled square means that the word of its row may attend to the word of its column,
-      and a cross that it is blocked. The exact words are bold. The answer, in italics, is kept as the
-      model gave it, and the probe's probability of “right” is read there. The model works on tokens, and
-      the examples before the question are not shown.
-    ],
-    <knockout>,
-  )
 }
+#floating(
+  knockout-diagram("In which country is the city of Oslo ? A: Norway".split(), exact: ("country", "Oslo")),
+  [
+    The knockout, on a question of our own. A filled square means that the word of its row may attend to
+    the word of its column, and a cross that it is blocked. The exact words are bold. The answer, in
+    italics, is kept as the model gave it, and the probe reads there. The model works on tokens, and the
+    examples before the question are not shown.
+  ],
+  <knockout>,
+)
 
 == The published evidence
 

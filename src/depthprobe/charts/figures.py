@@ -11,7 +11,7 @@ from depthprobe.charts.controls import draw_aucs, draw_controls, draw_detection
 from depthprobe.charts.finding import draw_finding
 from depthprobe.charts.layers import LAYER_CHARTS, draw_by_layer, draw_layers
 from depthprobe.charts.probe import draw_calibration, draw_transfer
-from depthprobe.charts.published import draw_published
+from depthprobe.charts.published import draw_published, draw_readings
 from depthprobe.charts.representations import draw_representations
 from depthprobe.charts.robustness import draw_robustness
 from depthprobe.charts.saliency import draw_saliency
@@ -68,6 +68,17 @@ def draw_svgs(
         for name, own in styles.items()
     }
     return drawn | {PUBLISHED_FIGURES: draw_beside_published(root, list(styles), style, ["svg"])}
+
+
+def draw_for_paper(
+    root: Path, styles: Mapping[str, ChartSettings], style: ChartSettings
+) -> dict[str, dict[str, bytes]]:
+    """Until a sweep of these profiles stands beside Ouro's chart, its readings stand alone."""
+    drawn = draw_svgs(root, styles, style)
+    if "ouro_harmfulness.svg" not in drawn[PUBLISHED_FIGURES]:
+        alone = draw_readings(root / PUBLISHED, "ouro_harmfulness", style)
+        drawn[PUBLISHED_FIGURES] |= _rendered(alone, style, ["svg"])
+    return drawn
 
 
 def _rendered(

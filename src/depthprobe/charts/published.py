@@ -52,6 +52,11 @@ def draw_published(
                 yield chart, _draw(chart, panels, caption, _penalty(overviews[profile]), settings)
 
 
+def draw_readings(file: Path, chart: str, settings: ChartSettings) -> Iterator[tuple[str, Canvas]]:
+    if panels := list(published.panels_alone(chart, published.read_readings(file))):
+        yield chart, _draw(chart, panels, _NOTES[chart], "", settings)
+
+
 def _penalty(overview: storage.Row) -> str:
     c = overview["settings"]["probes"]["c"]
     return "Ours, C chosen by log-loss" if c == "auto" else f"Ours, C = {c:g}"
@@ -126,7 +131,7 @@ def _frame(axes: Axes, panel: Panel, is_by_layer: bool, is_first: bool) -> None:
     if is_by_layer:
         axes.set(xlim=(-0.03, 1.03), xticks=[0, 0.5, 1])
     else:
-        last = max(8, *(curve["x"].max() for curve in panel.ours.values()))
+        last = max([8, *(curve["x"].max() for curve in panel.ours.values())])
         axes.set_xlim(0.7, last + 0.3)
         axes.locator_params(axis="x", nbins=4, integer=True)
         axes.locator_params(axis="y", nbins=5, steps=[1, 2, 5, 10])
@@ -135,8 +140,9 @@ def _frame(axes: Axes, panel: Panel, is_by_layer: bool, is_first: bool) -> None:
 
 
 def _name_models(axes: Axes, panel: Panel, separator: str) -> None:
-    own = "" if panel.is_same_model else "a stand-in, "
-    heading = f"Published: {panel.their_model}.{separator}Ours: {own}{short(panel.our_model, 48)}."
+    kind = "" if panel.is_same_model else "a stand-in, "
+    own = f"{kind}{short(panel.our_model, 48)}" if panel.our_model else "not run"
+    heading = f"Published: {panel.their_model}.{separator}Ours: {own}."
     place: dict[str, Any] = {"transform": axes.transAxes, "va": "bottom", "size": "small"}
     axes.text(0, 1.02, heading, **place).set_in_layout(False)
     axes.text(0, 1.02, f" {separator} ", **place)  # room for its height, and not for its width

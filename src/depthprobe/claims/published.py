@@ -117,6 +117,13 @@ def panels_of(
             yield Panel(column, str(their_model), model, is_same, published, drawn)
 
 
+def panels_alone(chart: str, readings: pd.DataFrame) -> Iterator[Panel]:
+    for model, lines in readings[readings["chart"] == chart].groupby("model", sort=False):
+        for column in CHARTS[chart]:
+            published = _published(_of(lines, column.metric, column.group))
+            yield Panel(column, str(model), "", False, published, {})
+
+
 def _frame(rows: list[Cells]) -> pd.DataFrame:
     frame = pd.DataFrame(rows, columns=[*_KEYS, *_NUMBERS, "n"], dtype=object).fillna("")
     return frame.assign(**{name: pd.to_numeric(frame[name]) for name in (*_NUMBERS, "n")})

@@ -18,12 +18,12 @@ from depthprobe.store.paths import (
     PAPER,
     PUBLISHED,
     PUBLISHED_FIGURES,
-    TABLE_DIGESTS,
     TABLES,
     Folders,
     Pair,
     PairVariant,
     SweepPoint,
+    digests_of,
 )
 
 if TYPE_CHECKING:
@@ -119,7 +119,7 @@ class Tables(Section):
             "pieces": [tables.describe(pair) for pair in pairs],
             "sweep": sweep and safety.overview(sweep),
             "pieces_planned": len(self.pairs),
-            "example": worked_example(pairs, threshold),
+            "example": worked_example(pairs[0], threshold) if pairs else None,
         }
         metrics = tables.metrics(pairs, built["pathways"]) | (
             safety.metrics(sweep) if sweep else {}
@@ -131,7 +131,7 @@ class Tables(Section):
         storage.write_json(folders.metrics, metrics)
         written = [*map(folders.table, TABLES), folders.overview, folders.findings]
         digests = {file.name: file_digest(file) for file in written}
-        storage.write_json(root / TABLE_DIGESTS / f"{self.profile}.json", digests)
+        storage.write_json(root / digests_of(self.profile), digests)
 
 
 class Figures(Section):
@@ -157,7 +157,9 @@ class PublishedFigures(Section):
 
 
 class Paper(Section):
-    styles: dict[str, ChartSettings]  # of each profile
+    """It shows nothing of the root profile, or `dvc repro paper` would run that one's models."""
+
+    styles: dict[str, ChartSettings]  # of each profile that it shows
     charts: ChartSettings
 
     def run(self, root: Path, machine: Machine) -> None:
@@ -166,10 +168,10 @@ class Paper(Section):
         storage.write_bytes(root / PAPER, typeset(root, self.draw(root)))
 
     def draw(self, root: Path) -> dict[str, dict[str, bytes]]:
-        from depthprobe.charts.figures import draw_svgs
+        from depthprobe.charts.figures import draw_for_paper
 
         styles = {name: self.styles[name] for name in with_tables(list(self.styles), root)}
-        return draw_svgs(root, styles, self.charts)
+        return draw_for_paper(root, styles, self.charts)
 
 
 def with_tables(profiles: list[str], root: Path = Path()) -> list[str]:

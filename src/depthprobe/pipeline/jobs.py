@@ -53,6 +53,7 @@ RECORDS = {
     "responses": ("responses.csv", "model.json"),
     "verdicts": ("verdicts.csv", "representations.csv"),
 }
+IN_PAPER = ("paper", "study", KNOWN_PROFILE)
 NO_CHALLENGES = ChallengeSettings(**dict.fromkeys(ChallengeSettings.model_fields, False))
 
 
@@ -224,7 +225,8 @@ def analysis_jobs(
         ]
     published = analysis.PublishedFigures(profiles=profiles, charts=style)
     jobs.append(Job("published_figures", (), published, root=root))
-    paper = analysis.Paper(styles={name: styles[name] for name in profiles}, charts=style)
+    shown = {name: styles[name] for name in profiles if name in IN_PAPER}
+    paper = analysis.Paper(styles=shown, charts=style)
     return [*jobs, Job("paper", (), paper, root=root)]
 
 
@@ -290,7 +292,7 @@ def _in_git(kind: str, files: Any, axes: tuple[Any, ...]) -> list[Path]:
         case "variants":
             return [files.table, files.close_calls]
         case "tables":
-            folders, digests = Folders.of(axes[0], files), paths.TABLE_DIGESTS / f"{axes[0]}.json"
+            folders, digests = Folders.of(axes[0], files), paths.digests_of(axes[0])
             tables = map(folders.table, paths.TABLES)
             return [*tables, folders.overview, folders.findings, files / digests, folders.metrics]
         case "figures":

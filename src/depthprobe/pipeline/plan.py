@@ -17,7 +17,7 @@ from depthprobe.pipeline.lock_text import escape, unescape
 from depthprobe.pipeline.privacy import check_private_places
 from depthprobe.store import legacy, storage
 from depthprobe.store.hashing import digest, path_digest
-from depthprobe.store.paths import PIPELINES, ROOT_PROFILE, Folders
+from depthprobe.store.paths import LONG_DIGESTS, PIPELINES, ROOT_PROFILE, Folders, digests_of
 from depthprobe.store.storage import Row
 
 if TYPE_CHECKING:
@@ -135,6 +135,9 @@ def write_plans(params: Params, profile: str) -> None:
         set_analysed([*analysed(), profile])
         return
     storage.write_json(ROOT_PLAN, plan_root(params, plan))
+    storage.write_bytes(
+        LONG_DIGESTS / "README", b"The paper depends on this folder, even if empty.\n"
+    )
     for name in (name for name in analysed() if name != ROOT_PROFILE):
         made, now = read_plan(name)["stages"], plan_profile(params, name)["stages"]
         if changed := dict.fromkeys(
@@ -160,7 +163,8 @@ def set_analysed(profiles: list[str]) -> None:
     for name in sorted({ROOT_PROFILE, *profiles}):
         is_root = name == ROOT_PROFILE
         after = Folders.of(name).records if is_root else pipeline_file(name).with_suffix(".lock")
-        lines.append(f'  "{name}": {{after: {after.as_posix()}}}')
+        digests = digests_of(name).as_posix()
+        lines.append(f'  "{name}": {{after: {after.as_posix()}, digests: {digests}}}')
     storage.write_bytes(ANALYSED, "".join(f"{line}\n" for line in lines).encode())
 
 

@@ -12,7 +12,7 @@ from depthprobe.pipeline.dvc_calls import address, repro
 from depthprobe.pipeline.status import Status
 from depthprobe.store import baseline, storage
 from depthprobe.store.charts import INDEX, indexed_charts
-from depthprobe.store.paths import FIGURES, ROOT_PROFILE, TABLE_DIGESTS, Folders
+from depthprobe.store.paths import FIGURES, ROOT_PROFILE, Folders, digests_of
 
 
 def update(params: Params, profile: str, *, dry_run: bool = False) -> None:
@@ -79,8 +79,7 @@ def forget(params: Params, profile: str) -> None:
     if profile == ROOT_PROFILE:
         names |= plan.read_plan(profile)["stages"].keys()
     dvc_calls.drop_from_root_lock(names)
-    dropped = [*indexed_charts(FIGURES / profile), FIGURES / profile / INDEX]
-    dropped.append(TABLE_DIGESTS / f"{profile}.json")
+    dropped = [*indexed_charts(FIGURES / profile), FIGURES / profile / INDEX, digests_of(profile)]
     if profile != ROOT_PROFILE:
         dropped.append(pipeline.with_suffix(".lock"))
         dropped += [] if profile in params.profiles else [pipeline]

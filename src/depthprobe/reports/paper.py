@@ -37,7 +37,6 @@ def typeset(root: Path, drawn: dict[str, dict[str, bytes]]) -> bytes:
         "differing": differing(
             {p: overviews[p]["settings"] for p in profiles if p != KNOWN_PROFILE}
         ),
-        "example": overviews["quick"]["example"] if "quick" in profiles else None,
         "beside": {c: published.nearest_profile(c, overviews) for c in published.CHARTS},
         "rules": {
             "alike_within": published.ALIKE_WITHIN,

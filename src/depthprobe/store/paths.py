@@ -9,7 +9,8 @@ BULK, RESULTS, FIGURES = Path("artifacts"), Path("results"), Path("figures")
 PAPER, PARAMS, PIPELINES = Path("paper/paper.pdf"), Path("params.yaml"), Path("pipelines")
 PUBLISHED = Path("paper/published.csv")
 PUBLISHED_FIGURES = "published"  # a folder of figures/, beside the profiles'
-TABLE_DIGESTS = RESULTS / "_digests"  # the paper depends on all profiles' tables through these
+TABLE_DIGESTS = RESULTS / "_digests"  # a stage depends on many profiles' tables through these
+LONG_DIGESTS = TABLE_DIGESTS / "long"  # all but the root profile's, which the paper does not show
 ROOT_PROFILE = "quick"  # the one that the root's dvc.yaml runs
 KNOWN_PROFILE = "known"  # the one that draws its worlds many times
 TABLES = (
@@ -17,6 +18,10 @@ TABLES = (
     *("variants", "robustness", "safety", "representations"),
 )
 CONTROL_TABLES = ("controls", "detection", "claims")
+
+
+def digests_of(profile: str) -> Path:
+    return (TABLE_DIGESTS if profile == ROOT_PROFILE else LONG_DIGESTS) / f"{profile}.json"
 
 
 @dataclass(frozen=True)
