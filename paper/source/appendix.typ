@@ -29,7 +29,7 @@ is never counted as safe. With a hosted judge, the same bytes are promised only 
 ]
 #if "ouro_harmfulness" in published-charts {
   if beside.ouro_harmfulness == none [
-    Our run will be drawn in @ouro. Meanwhile the repository's `figures/published/` sets that chart beside a small
+    So @ouro has the published chart alone. The repository's `figures/published/` sets it beside a small
     model with some layers repeated, which shows that the stages work, and says nothing about Ouro.
   ] else {
     let sweep = overview(beside.ouro_harmfulness).sweep
