@@ -182,7 +182,7 @@ def test_the_worked_example_is_a_recorded_sample():
 
 def test_neither_quick_nor_a_users_own_profile_is_in_the_paper(scratch):
     loaded = params.load(ROOT / "params.yaml")
-    made = tables_of(loaded.of("study"), {}, record_jobs(loaded.of("study")))
+    made = tables_of(loaded.of("study"), loaded.of("study").method, record_jobs(loaded.of("study")))
     names = ["mine", "quick", "study"]
     tables = [made.model_copy(update={"profile": name}) for name in names]
     paper = analysis_jobs(tables, dict.fromkeys(names, loaded.charts), loaded.charts)[-1]
