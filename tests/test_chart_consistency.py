@@ -1,14 +1,11 @@
-from pathlib import Path
-
 import pytest
 from matplotlib.legend import Legend
+from support import ROOT
 
 from depthprobe.charts.canvas import Source
 from depthprobe.charts.figures import charts_of
 from depthprobe.settings import ChartSettings
 from depthprobe.store.paths import Folders
-
-ROOT = Path(__file__).parent.parent
 
 
 @pytest.mark.parametrize("profile", ["known", "quick", "study"])

@@ -32,8 +32,8 @@ def draw_finding(source: Source, pairs: list[Row], found: Row) -> Canvas:
     canvas = Canvas.of(source.settings, 2, _CAPTION, panel_height=2.2, share_y=False)
     gaps, aucs = canvas.panels
     table, entries = select(source.frame("controls"), within="all"), dict[str, Artist]()
-    for series, (dataset, label) in enumerate(dataset_labels(pairs).items()):
-        look = canvas.look(series) | _THIN
+    for dataset, label in dataset_labels(pairs).items():
+        look = canvas.look(source.series(dataset)) | _THIN
         for _, rows in select(table, dataset=dataset).groupby("model", sort=False):
             metrics = [metric for metric, _ in _GAPS.values()]
             gaps.plot(_values(select(rows, group="Q-A"), metrics), **look)

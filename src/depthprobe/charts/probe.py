@@ -17,8 +17,9 @@ def draw_calibration(source: Source, pairs: list[Row]) -> Canvas:
     canvas, entries = Canvas.of(source.settings, len(models), caption, legend_rows=1), {}
     for model, panel in zip(models, canvas.panels, strict=True):
         panel.plot([0, 1], [0, 1], **BASELINE)
-        for series, (dataset, label) in enumerate(labels.items()):
-            rows, look = select(table, model=model, dataset=dataset), canvas.look(series)
+        for dataset, label in labels.items():
+            rows = select(table, model=model, dataset=dataset)
+            look = canvas.look(source.series(dataset))
             panel.vlines(rows["predicted"], rows["low"], rows["high"], color=look["color"], lw=0.8)
             [entries[label]] = panel.plot(rows["predicted"], rows["value"], markersize=3.5, **look)
         panel.set(title=short(model), xlabel="P correct", xlim=(-0.02, 1.02), ylim=(-0.03, 1.03))
@@ -42,7 +43,7 @@ def draw_transfer(source: Source, pairs: list[Row]) -> Canvas:
         for series, (dataset, label) in enumerate(labels.items()):
             rows, shift = select(table, model=model, trained_on=dataset), dodge(series, len(labels))
             heights = [list(labels).index(key) + shift for key in rows["tested_on"]]
-            entries[label] = draw_points(panel, rows, heights, canvas.look(series))
+            entries[label] = draw_points(panel, rows, heights, canvas.look(source.series(dataset)))
         frame_rows(panel, len(labels), 0.5)
         panel.set(title=short(model), xlabel="AUC")
         if panel is not canvas.panels[0]:
