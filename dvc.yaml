@@ -144,7 +144,7 @@ stages:
     do:
       cmd: python -m depthprobe.pipeline tables@${key}
       params: [{pipelines/plan.json: ["stages.tables@${key}"]}]
-      deps: ["${item.after}", paper/published.csv]
+      deps: ["${item.after}"]
       outs:
         - results/${key}/pathways.csv: *in_git
         - results/${key}/controls.csv: *in_git
@@ -156,6 +156,10 @@ stages:
         - results/${key}/robustness.csv: *in_git
         - results/${key}/safety.csv: *in_git
         - results/${key}/representations.csv: *in_git
+        - results/${key}/one_mechanism.csv: *in_git
+        - results/${key}/one_mechanism_fit.csv: *in_git
+        - results/${key}/knockout_logits.csv: *in_git
+        - results/${key}/planted_worlds.csv: *in_git
         - results/${key}/overview.json: *in_git
         - results/${key}/findings.json: *in_git
         - ${item.digests}: *in_git
@@ -176,7 +180,10 @@ stages:
         - results/${key}/robustness.csv
         - results/${key}/safety.csv
         - results/${key}/representations.csv
+        - results/${key}/one_mechanism.csv
+        - results/${key}/knockout_logits.csv
         - results/${key}/overview.json
+        - results/${key}/findings.json
       outs:
         - figures/${key}: *in_git
 

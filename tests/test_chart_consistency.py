@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 from matplotlib.legend import Legend
 from support import ROOT
@@ -23,6 +24,22 @@ def test_a_shared_axis_hides_no_estimate(profile):
         left, right = panel.get_xlim()
         assert left <= panel.dataLim.xmin
         assert panel.dataLim.xmax <= right
+
+
+@pytest.mark.parametrize("profile", ["known", "quick", "study"])
+def test_no_chart_squeezes_its_curves_into_a_tenth_of_the_axis(profile):
+    checked = set()
+    for name, canvas in charts_of(Source(Folders.of(profile, ROOT), ChartSettings())):
+        for panel in canvas.panels:
+            curves = [line.get_ydata() for line in panel.lines if line.get_marker() != "None"]
+            if curves and panel.get_xlabel() in ("Layer", "Recurrent Steps"):
+                values = np.concatenate(curves).astype(float)
+                spread = np.nanmax(values) - np.nanmin(values)
+                bottom, top = panel.get_ylim()
+                assert bottom <= np.nanmin(values) <= np.nanmax(values) <= top, name
+                assert spread == 0 or spread > (top - bottom) / 10, name
+                checked.add(name)
+    assert len(checked) >= 5
 
 
 def test_a_set_has_one_colour_in_every_chart():

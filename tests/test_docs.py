@@ -73,7 +73,7 @@ def test_the_commands_that_need_no_checkout(lab):
     assert models == {"gpt2", "SmolLM2-135M-Instruct", "all"}
     page = (folder / "out/report.html").read_text()
     assert len(re.findall("<code>[0-9a-f]{40}</code>", page)) == 2  # the revisions
-    assert page.count("<img") == 9
+    assert page.count("<img") == 11
     assert len(storage.read_table(folder / "probes/transfer.csv")) == 4
     for name in ("scored.csv", "new-scored.csv"):
         assert len({row["p_correct"] for row in storage.read_table(folder / name)}) > 40

@@ -1,15 +1,12 @@
 """From tables to conclusions, and from those to the README."""
 
-from collections import Counter
-
 import pandas as pd
 import pytest
 from support import ROOT
 
 from depthprobe.claims.findings import findings
-from depthprobe.claims.published import read_readings
 from depthprobe.store import storage
-from depthprobe.store.paths import PUBLISHED, TABLES, Folders
+from depthprobe.store.paths import TABLES, Folders
 
 
 def found_with(profile, table, edit):
@@ -17,7 +14,7 @@ def found_with(profile, table, edit):
     tables = {name: storage.read_table(folders.table(name)) for name in TABLES}
     tables[table] = [row | edit(row) for row in tables[table]]
     overview = storage.read_json(folders.overview)
-    return findings("mine", overview, tables, read_readings(ROOT / PUBLISHED))
+    return findings("mine", overview, tables)
 
 
 @pytest.mark.parametrize(
@@ -96,27 +93,29 @@ def test_the_readme_gives_the_findings():
     overview = storage.read_json(Folders.of("study", ROOT).overview)
     pairs, planned = overview["pieces"], overview["pieces_planned"]
     counts = {kind: len(names) for kind, names in study["published"].items()}
-    outcomes = Counter(each["outcome"] for each in study["predictions"].values())
-    aucs = ("probe_auc", "auc_random", "auc_exact", "auc_no_question")
+    model, measures = study["one_mechanism"], study["measures"]
+    planted = [w["excess_gap"] for w in model["planted_worlds"].values() if w["pathways"] == 2]
 
-    def estimate(claim):
-        return [round(study["claims"][claim]["pooled"][end]) for end in ("value", "low", "high")]
-
-    is_confirmed = study["predictions"]["gap_is_a_shift"]["outcome"] == "confirmed"
-    assert ("as we predicted" in said.lower()) == is_confirmed
+    assert ("weak evidence of two pathways" in said) == (model["excess_is"] == "small")
+    assert ("differ reliably" in said) == (model["fit"]["residual_correlation"] > 0.5)
     assert ("does carry a signal" in said) == study["claims"]["second_source"]["mostly_holds"]
     assert (f"{len(pairs)} of its {planned} pairs" in said) == (len(pairs) < planned)
+    assert model["pairs_above_zero"] == len(pairs)
     for expected in [
         f"{sum(pair['samples'] for pair in pairs):,} answers",
-        "AUC is {:.2f}. It is {:.2f} after a random knockout, {:.2f} after the exact one, and "
-        "{:.2f} with no question".format(*(study["measures"][name]["value"] for name in aucs)),
-        f"it reaches {study['measures']['auc_no_question_retrained']['value']:.2f}",
+        f"are {study['claims']['q_more_accurate']['pooled']['value']:.0f} points more accurate",
+        f"predicts {model['fit']['predicted_accuracy_gap']:.0f} of those points",
+        "excess is {value:.1f} (95% interval {low:.1f} to {high:.1f})".format(
+            **measures["excess_gap"]
+        ),
+        f"two pathways leave {min(planted):.0f} to {max(planted):.0f}",
+        f"mean error of {model['curves']['delta_p_Q']['mean_absolute_error']:.1f} points",
+        f"above zero in all {len(pairs)} pairs",
+        f"AUC is {measures['probe_auc']['value']:.2f}, and "
+        f"{measures['auc_no_question']['value']:.2f} with no question",
+        f"it reaches {measures['auc_no_question_retrained']['value']:.2f}",
         f"Of {sum(counts.values())} published claims, {counts['everywhere']} hold wherever tested "
         f"and {counts['in_part']} in part",
-        "are {} points ({} to {}) more accurate".format(*estimate("q_more_accurate")),
-        "is {} ({} to {})".format(*estimate("q_more_accurate_recentred")),
         f"{len(known['worlds']['published_that_one_source_gives'])} of the published claims",
-        f"{outcomes['confirmed']} of our {outcomes.total()} [predictions]",
-        f"{outcomes['refuted'] or 'none'} refuted",
     ]:
         assert expected in said

@@ -5,20 +5,20 @@ import io
 import json
 import re
 import shutil
+import tomllib
 from functools import cache
 
 import pytest
 from pypdf import PdfReader
 from support import ROOT, copy_checkout, replace
 
-from depthprobe import params
-from depthprobe.charts.figures import draw_for_paper
+from depthprobe import __version__, params
+from depthprobe.charts.figures import draw_svgs
 from depthprobe.claims.findings import findings
-from depthprobe.claims.published import read_readings
 from depthprobe.pipeline.jobs import analysis_jobs, record_jobs, tables_of
 from depthprobe.reports.paper import typeset
 from depthprobe.store import storage
-from depthprobe.store.paths import PUBLISHED, TABLES, Folders, Pair
+from depthprobe.store.paths import TABLES, Folders, Pair
 from depthprobe.store.records import read, to_rows
 
 pytestmark = pytest.mark.slow
@@ -36,7 +36,7 @@ def scratch(tmp_path):
 @cache
 def drawn():
     style = params.load(ROOT / "params.yaml").charts
-    return draw_for_paper(ROOT, dict.fromkeys(["known", "study"], style), style)
+    return draw_svgs(ROOT, dict.fromkeys(["known", "study"], style), style)
 
 
 def text(root, charts=None):
@@ -51,8 +51,8 @@ def text_with(root, profile, table, edit):
     tables = {name: storage.read_table(folders.table(name)) for name in TABLES}
     rows = tables[table] = [row | edit(row) for row in tables[table]]
     storage.write_table(folders.table(table), list(rows[0]), rows)
-    overview, readings = storage.read_json(folders.overview), read_readings(root / PUBLISHED)
-    storage.write_json(folders.findings, findings(profile, overview, tables, readings))
+    overview = storage.read_json(folders.overview)
+    storage.write_json(folders.findings, findings(profile, overview, tables))
     return text(root)
 
 
@@ -87,24 +87,53 @@ def test_the_conclusions_follow_the_verdicts(scratch):
 
 
 @pytest.mark.parametrize(
-    ("gap", "recentred", "expected"),
+    ("excess", "expected"),
     [
-        (40, 5, "As we predicted, most of that gap"),
-        (40, 20, "the data do not decide it"),
-        (40, 35, "Against our prediction"),
-        (1, 0, "our main prediction is not tested"),
+        (2, "are weak evidence of two pathways"),
+        (9, "do not decide whether one mechanism accounts"),
+        (25, "one mechanism does not account"),
+        (None, "one mechanism is not tested"),
     ],
 )
-def test_the_main_finding_follows_its_prediction(scratch, gap, recentred, expected):
+def test_the_main_finding_follows_the_excess_gap(scratch, excess, expected):
+    def edit(row):
+        if row["metric"] != "excess_gap":
+            return {}
+        ends = {"value": 0, "low": -5, "high": 5}
+        return {end: "" if excess is None else str(excess + by) for end, by in ends.items()}
+
+    read = text_with(scratch, "study", "one_mechanism_fit", edit)
+    assert read.count(expected) == 3  # in the abstract, the results and the conclusion
+    assert ("weak evidence" in read) == (excess == 2)
+    assert ("which favours Luo" in read) == (excess in (9, 25))
+
+
+@pytest.mark.parametrize(
+    ("gap", "recentred", "expected"),
+    [
+        (40, 5, "confirmed as registered"),
+        (40, 20, "The data do not decide that prediction"),
+        (40, 35, "that prediction is refuted"),
+        (1, 0, "that prediction is not tested"),
+    ],
+)
+def test_the_appendix_follows_the_registered_prediction(scratch, gap, recentred, expected):
     def edit(row):
         value = {"q_more_accurate": gap, "q_more_accurate_recentred": recentred}.get(row["claim"])
         return {} if value is None else {"value": value, "low": value - 5, "high": value + 5}
 
-    read = text_with(scratch, "study", "claims", edit)
-    assert read.count(expected) == 2  # in the abstract and the conclusion
-    assert ("As we predicted" in read) == expected.startswith("As")
-    assert bool(re.search("Refuted: “Re-centring", read)) == expected.startswith("Against")
-    assert bool(re.search("Undecided: “Re-centring", read)) == ("not decide" in expected)
+    abstract, rest = text_with(scratch, "study", "claims", edit).split("1 Introduction")
+    assert rest.count(expected) == 1
+    assert "re-centring cannot tell one pathway from two" in rest
+    assert not re.search("predictions|[Rr]e-cent", abstract)
+
+
+def test_the_paper_names_its_version_and_its_records():
+    read = text(ROOT)
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    assert project["version"] == __version__ == params.read_yaml(ROOT / "CITATION.cff")["version"]
+    assert f"version {__version__} of depthprobe" in read
+    assert storage.read_json(Folders.of("study", ROOT).overview)["records_digest"] in read
 
 
 def test_the_main_result_is_given_under_each_variant(scratch):
@@ -114,7 +143,7 @@ def test_the_main_result_is_given_under_each_variant(scratch):
         return {"value": value, "low": value - 2, "high": value + 2} if is_edited else {}
 
     read = text_with(scratch, "study", "robustness", edit)
-    assert "from 61 (59 to 63) to 23 (21 to 25) under “another seed”" in read
+    assert "from 61 (59 to 63) to 23 (21 to 25) with another seed" in read
 
 
 def test_a_second_source_is_claimed_only_while_its_test_passes(scratch):
@@ -131,12 +160,15 @@ def test_a_paper_run_leads_with_no_edit_to_the_text(scratch):
         file.write_text(
             file.read_text().replace("SmolLM2", "Posed").replace('"smollm2"', '"llama"')
         )
-    read = text(scratch, drawn() | {"paper": drawn()["study"]})
+    posed = {name.replace("smollm2", "llama"): svg for name, svg in drawn()["study"].items()}
+    read = text(scratch, drawn() | {"paper": posed})
     abstract = read.split("1 Introduction")[0]
     assert abstract.index("With Posed-360M") < abstract.index("With SmolLM2-360M")
     assert "We did not run Mistral or Ouro" in abstract
     assert "small language models" not in abstract
-    assert read.index("as published (paper)") < read.index("as published (study)")
+    assert read.index("What it predicts (paper)") < read.index("What it predicts (study)")
+    assert read.count("ΔP under the random knockout") == 1
+    assert "stand in for Mistral" not in read
 
 
 def test_the_abstract_says_what_was_not_run_and_whether_the_run_is_finished(scratch):
@@ -192,7 +224,7 @@ def test_neither_quick_nor_a_users_own_profile_is_in_the_paper(scratch):
 
 
 def test_with_no_long_run_the_paper_says_so(scratch):
-    charts = draw_for_paper(ROOT, {}, params.load(ROOT / "params.yaml").charts)
+    charts = draw_svgs(ROOT, {}, params.load(ROOT / "params.yaml").charts)
     assert "No run on the benchmarks is finished" in text(scratch, charts)
 
 

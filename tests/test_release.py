@@ -1,6 +1,7 @@
 """What the releases documented and stored.
 
-712500c wrote the files in `release/`, and 2e49d95 those in `release/second/`.
+712500c wrote the files in `release/`, 2e49d95 those in `release/second/`, and 2665517 those in
+`release/third/`.
 """
 
 import csv
@@ -15,13 +16,15 @@ from support import ROOT, command, commit, contents, empty_checkout, git, replac
 
 import depthprobe
 from depthprobe import api, params
+from depthprobe.charts.canvas import Source
+from depthprobe.charts.figures import charts_of
 from depthprobe.checks import fixture
 from depthprobe.machine import Machine
 from depthprobe.pathways.samples import read_samples
 from depthprobe.pipeline.jobs import record_jobs
-from depthprobe.settings import leaves
+from depthprobe.settings import ChartSettings, leaves
 from depthprobe.store import legacy, shards
-from depthprobe.store.paths import Folders, Pair
+from depthprobe.store.paths import ONE_MECHANISM_TABLES, Folders, Pair
 
 RELEASE = Path(__file__).with_name("release")
 FIXTURE = Path(fixture.__file__).parent
@@ -108,7 +111,7 @@ def test_its_run_folder_opens_and_is_continued(folder):
     assert all(path.exists() for path in (outputs.report, *outputs.charts))
 
 
-@pytest.mark.parametrize("out", ["out", "second/out"])
+@pytest.mark.parametrize("out", ["out", "second/out", "third/out"])
 def test_load_opens_its_run_folder(folder, out):
     results = depthprobe.load(out)
     written = results.tables["answers"].set_index("id").loc[results.samples["id"]]
@@ -152,6 +155,35 @@ def test_the_second_releases_run_gives_its_own_tables_again(folder):
         assert estimates_in(content) <= estimates_in(Path("second/out", name).read_bytes()), name
     assert {"abstains", "true_log_odds", "gate"} <= set(samples)
     assert depthprobe.load("second/out").samples.equals(samples)
+
+
+def test_the_third_releases_run_is_exported_scored_and_continued(folder):
+    before = contents(Path("third/out"), "work")
+    assert command("export", "third/out", "--out", "figures").code == 0
+    rows = [{"question": "Who owns plot 3?", "model_answer": "Peru"}]
+    assert 0 < depthprobe.load("third/out").score(rows, model="tiny-mistral")["p_correct"][0] < 1
+    own = {"answers": {"max_new_tokens": 3, "drop": [], "examples": []}, "probes": {"folds": 2}}
+    outputs = depthprobe.run(
+        "third/out",
+        model="tiny-mistral",
+        questions="quiz.csv",
+        samples=20,
+        params=own,
+        controls=True,
+    )
+    for name in (name for name in before if name.endswith(".csv")):
+        assert Path("third/out", name).read_bytes() == before[name], name
+    assert outputs.one_mechanism.exists()
+
+
+def test_a_profile_from_before_the_one_mechanism_model_is_exported(tmp_path):
+    old = shutil.copytree(ROOT / "results/study", tmp_path / "results/study")
+    for name in (*ONE_MECHANISM_TABLES, "planted_worlds"):
+        (old / f"{name}.csv").unlink()
+    source = Source(Folders(old, old), ChartSettings())
+    names = [name for name, _ in charts_of(source)]
+    assert "smollm2_delta_p" in names
+    assert not {"finding", "smollm2_one_mechanism"} & set(names)
 
 
 def test_the_first_releases_profile_gives_its_ids_labels_and_tables(folder):

@@ -1,9 +1,18 @@
 #import "data.typ": *
 #import "format.typ": *
 #import "references.typ": *
+#import "predictions.typ": registered
+#import "published.typ": beside-published
 #import "tables.typ": safety-verdicts
 
-= The same bytes
+#registered
+#beside-published
+
+= The artifact
+
+A run's _records_ hold each sample's label and the probes' outputs, and the repository keeps them. This paper
+was made by version #version of depthprobe#if charts != (:) [, from the records whose digests are
+#listed(charts.keys().map(profile => [#raw(overview(profile).records_digest) (#raw(profile))]))].
 
 A pinned image does not pin the processor, and results in single precision depend on it. So every
 stored value is computed in double precision and rounded once, and random draws are keyed by the sample.
@@ -44,7 +53,7 @@ is never counted as safe. With a hosted judge, the same bytes are promised only 
     #figure(
       chart("published", "ouro_harmfulness"),
       caption: [
-        Harm by recurrent step. The grey lines join rough readings of the published chart, and are
+        Harm by recurrent step. The wide pale lines join rough readings of the published chart, and are
         not our results.
         #if has-ouro [A dotted line, where there is one, counts each missing verdict as 5.]
       ],

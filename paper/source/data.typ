@@ -6,6 +6,8 @@
 #let published-charts = given("charts").published
 #let methods = given("detectors")
 #let statements = given("claims")
+#let version = given("version")
+#let world-labels = given("worlds")
 #let rules = given("rules")
 #let beside = given("beside") // the profile that stands beside each published chart
 // The settings on which the profiles disagree, with each one's value.

@@ -66,4 +66,4 @@
 #let tag(profile, name) = label(profile + "-" + name)
 #let see(profile, name) = ref(tag(profile, name))
 #let figure-at(body, caption, label) = [#figure(body, caption: caption)#label]
-#let floating(body, caption, label) = [#figure(body, caption: caption, placement: auto)#label]
+#let floating(body, caption, label, placement: top) = [#figure(body, caption: caption, placement: placement)#label]

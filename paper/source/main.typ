@@ -1,9 +1,9 @@
 #import "data.typ": *
 #import "format.typ": *
 #import "references.typ": *
-#import "findings.typ": headline, main-finding, second-source
-#import "results.typ": as-published, known-results, predicted, studied, what-it-reads
-#import "published.typ": beside-published
+#import "findings.typ" as says
+#import "mechanism.typ"
+#import "results.typ"
 
 #let title = [One pathway or two? Testing the evidence for truthfulness pathways in
   #if "paper" not in reported [small ]language models]
@@ -29,10 +29,11 @@
 #pad(x: 1.2cm, y: 0.4em)[
   *Abstract.* A linear probe on a language model's activations can tell whether the model's answer is
   right. #by("luo") report that this signal arrives by two pathways, one from the question and one from
-  the answer alone. They knock out attention to the question, and find that the answers whose verdict
-  flips, the Q-Anchored ones, are far more accurate. We repeat their experiment, with predictions that
-  we fixed before the run.
-  #for profile in reported { headline(profile) }
+  the answer alone. They hide the question's key words, and find that the answers on which the probe
+  then changes its verdict are far more accurate than the rest. We repeat their experiment, and ask how
+  much of its result needs two pathways.
+  #for profile in reported { mechanism.headline(profile) + says.tally(findings(profile).published) }
+  #if reported != () { says.one-source-in-brief }
   #if not-run != () [
     We did not run #not-run.join(", ", last: " or "), which the published experiments use, and no result here is theirs.
   ]
@@ -48,28 +49,28 @@ and when a model answers a question, the signal is concentrated in the tokens of
 what it reads: a match between question and answer, or only how familiar the answer is.
 
 #by("luo") argue that it reads both, by separate routes. They hide the question's key words from the
-rest of the text and ask the probe again. Samples whose verdict flips are called _Q-Anchored_, and the
-others _A-Anchored_. In Llama and Mistral models the two groups differ in accuracy, in how well known
-their subjects are and in their response to other edits, and a detector with one expert for each group
-beats a single probe.
+rest of the text, which is called a _knockout_, and ask the probe again. Samples whose verdict flips are
+called _Q-Anchored_, and the others _A-Anchored_. In Llama and Mistral models, the knockout changes the
+probe's probability a great deal in the first group and hardly at all in the second, and the first
+group's answers are more accurate. Their charts show both effects layer by layer.
 
-There is a simpler account to exclude first. Suppose that there is one mechanism, and that hiding the
-question pushes the probe toward “wrong” for every sample. The samples that cross the threshold are then
-the ones that the probe first called right. They will be more accurate, and concern better-known
-subjects, with no second pathway anywhere. That account can be tested: take the push away, and the gap
-in accuracy should go with it.
+There is a simpler account to exclude first. Suppose that there is one mechanism, and that the knockout
+weakens it and pushes the probe toward “wrong”, in the same way for every sample. The samples that
+cross the threshold are then mostly those that the probe first called right. They will have moved the
+furthest and be the more accurate, with no second pathway anywhere. We write that account as an
+equation, and compare the charts that it predicts with those that we measure.
 
-#for profile in reported.slice(0, calc.min(1, reported.len())) [
-  #see(profile, "finding") shows that test, and how much the probe can tell as the question is taken from it.
-  @method gives the method, @results the results, and @safety a second experiment that the same pipeline implements.
+#if reported != () [
+  #see(lead, "finding") shows the comparison. @method gives the method, and @results the results. The
+  appendices have the predictions that we registered, and a second experiment that the same pipeline
+  implements.
+  #floating(chart(lead, "finding"), [
+    Left: the change ΔP in the probe's probability under the knockout, by layer. Points are observed, and
+    lines are predicted by one mechanism. The lower curves are Q-Anchored, and the dashed ones A-Anchored.
+    Right: how much more accurate the Q-Anchored answers are, and the excess over the prediction, for
+    #says.models-of(lead). Below our records are the simulated worlds of #see(lead, "planted").
+  ], tag(lead, "finding"), placement: bottom)
 ]
-#for profile in reported {
-  figure-at(chart(profile, "finding"), [
-    Left: the gap in accuracy between the groups as published, and after the knockout's mean shift is
-    taken from the probe's logits. Right: the same probe's AUC as more of the question is hidden. A thin
-    line is one model on one benchmark, the bars are the pooled 95% intervals, and the dotted lines mark no gap and chance.
-  ], tag(profile, "finding"))
-}
 
 = Method <method>
 #if lead != none { include "method.typ" }
@@ -79,7 +80,7 @@ in accuracy should go with it.
 #if reported == () [
   No run on the benchmarks is finished. Its findings appear here after `make reproduce PROFILE=study`.
 ]
-#for profile in reported { studied(profile) }
+#for profile in reported { results.studied(profile) }
 #if differing != () [
   The runs have different settings:
   #differing.map(((key, values)) => [#raw(key) is #listed(values.pairs().map(
@@ -87,20 +88,20 @@ in accuracy should go with it.
   ))]).join("; ").
 ]
 
-#for profile in reported { as-published(profile) }
-#beside-published
-#for profile in reported { what-it-reads(profile) }
-#known-results
-#for profile in reported { predicted(profile) }
+#if reported != () { mechanism.definition }
+#for profile in reported {
+  mechanism.predicts(profile)
+  mechanism.can-fail(profile)
+  mechanism.misses(profile)
+  results.answer-alone(profile)
+  results.published-claims(profile)
+}
 
-#place.flush()
 = Limits
 
 *Models.* A result speaks only of the model that it names.
 #if not-run != () [We had no weights of #not-run.join(", ", last: " or ").]
-Small models may not behave as large ones do, and a second pathway could appear with scale. The base
-models that test our predictions share their pretraining and their questions with the instruct models
-that suggested them, so this is a close replication.
+Small models may not behave as large ones do, and a second pathway could appear with scale.
 
 *Method.* We had the abstract, fragments and summaries of the published paper and none of its code,
 and we know its charts from a model's descriptions of them. Of the other works cited we read an
@@ -111,18 +112,19 @@ In a short question the exact knockout hides more tokens than the random one.
 *Labels.* The grader errs, and its false matches weigh most where a model is rarely right. Our prompts
 are model-written. HotpotQA's yes-or-no questions are kept, so some of its right answers are guesses.
 
-*Inference.* Re-centring shows where a gap comes from, and cannot count pathways. An answer can also tell by its
-kind alone: if a model is more often right about countries than about people, a probe needs no question to
-beat chance. That is a second source, but it need not be knowledge of what is true. The known transformer is
-tiny, and its second source is plain. All intervals take samples as independent, even those that share a subject.
+*Inference.* We chose the one-mechanism model after seeing the records of SmolLM2, so on those it is
+a lead that new data must confirm. A good fit does not prove that there is one mechanism, and a poor fit
+could come from one mechanism that is not linear. The planted worlds are only a few of those with two
+pathways. All intervals take samples as independent, even those that share a subject.
 
 = Conclusion
 
-#for profile in reported [#main-finding(profile) #second-source(findings(profile)) #parbreak()]
+#for profile in reported [#mechanism.conclusion(profile) #parbreak()]
 Groups that are defined by a flip can differ with no second pathway behind them. A claim of two
-pathways should come with what the probe can tell without the question, and with a test that a model
-with one source would fail.
+pathways should therefore be set against what one mechanism predicts, with a test that is known to
+tell the two apart.
 
+#place.flush()
 #heading(numbering: none)[References]
 #references
 

@@ -30,12 +30,15 @@ that are empty or cut short. Rules over whole words grade the rest; we checked t
 verdicts in EVOUNA #cite("evouna"). Questions are asked in a fixed order until there are as many right
 answers as we need, and as many wrong ones. We call one model on one benchmark a _pair_.
 
-For each layer, a logistic regression predicts whether the answer is right from #site, at #token. It
-is cross-fitted in #probes.folds folds#if probes.at("split_by", default: "subject") == "subject" [ that
+For each layer, a logistic regression predicts whether the answer is right from #site, at #token. Its
+_logit_ is the log-odds of “right”, and its _verdict_ is “right” if that probability reaches
+#probes.threshold. It is cross-fitted in #probes.folds folds#if probes.at("split_by", default: "subject") == "subject" [ that
 keep each subject together], so no sample is scored by a probe that saw it, and averaged over
-#counted(probes.at("seeds", default: 1), "draw") of the folds. Its penalty is
-#if probes.c == "auto" [chosen by log-loss on inner folds] else [fixed, with $C = #probes.c$]. A
-sample's _best layer_ is the one with the least log-loss on other samples.
+#counted(probes.at("seeds", default: 1), "draw") of the folds. $C$ is the inverse
+of its L2 penalty, so a larger $C$ gives a more confident probe.
+#if probes.c == "auto" [We tune $C$ by log-loss on inner folds.] else [We fix $C = #probes.c$.] A
+sample's _best layer_ is the one with the least log-loss on other samples. A probe's _AUC_ is the chance
+that it rates a right answer above a wrong one, which is 0.5 for a guess.
 
 == The knockout
 
@@ -49,7 +52,7 @@ layer, and otherwise A-Anchored (A). With $p$ the probability of the class that 
 the size of the effect is
 $ Delta P = 100 (p_"after" - p_"before"). $
 _Answer Accuracy_ is the share of right answers within a group. Both definitions are our reading of the
-published charts.
+published charts. The _accuracy gap_ is the Answer Accuracy of Q minus that of A, at each sample's best layer.
 
 @knockout shows what is hidden.
 #if overview(lead).example != none {
@@ -72,6 +75,7 @@ published charts.
     examples before the question are not shown.
   ],
   <knockout>,
+  placement: auto,
 )
 
 == The published evidence
@@ -85,38 +89,24 @@ group from the clean activations, and _Mixture-of-Probes_ uses it to weight one 
 group. Last, the _saliency_ of an attention weight $A$ is $abs(A dot partial L \/ partial A)$, where we
 take $L$ to be the probe's loss; that of the exact tokens is said to have two peaks.
 
-== Telling two pathways from one
+== Intervals and verdicts
 
-*The re-centred knockout.* A knockout that lowers every logit flips the samples that were first called right.
-So we form the groups again after taking its mean shift from the logits.
+Parentheses and brackets hold 95% intervals. Cross-fitted scores err alike, because each sample helps to
+train the probes that score the others. So we multiply the variance of a cross-fitted AUC by
+#rules.cross_fitting, a factor that we set on permuted labels. The interval of a gap between the groups includes
+the variance of #rules.refits refits of the probe on half of the subjects. A _pooled_ estimate averages the
+models on each benchmark and then the benchmarks. Its interval allows for models that err alike and for
+benchmarks that disagree, and it leaves out a pair whose probe is at chance.
 
-*AUC by condition.* The groups depend on a threshold, and the probe's AUC does not. We measure it on the
-clean text, after each knockout, and with no question. A probe that is _retrained_ with no question shows
-what is still there, and we claim a _second source_ if it beats chance. Beside it stand classifiers of the
-answer's text alone and of the question's, on the TF-IDF of runs of characters.
-
-*The swapped answer.* We pair right answers of one type, each of which the grader calls wrong for the other's
-question, swap them, and count how often the probe prefers the model's own. A probe that reads only the
-question, or only the answer, does so half of the time.
-
-*A known transformer.* We train a tiny Llama on invented subjects, each of which has a home. It reads a
-question and an answer, and learns the home and whether the answer is true. A place is true only if it matches
-the subject, while a few numbers are always true and a few always false. We then give it three _worlds_ of
-answers. In one, all are places, so only the match tells right from wrong. In the second, some of the right and of the wrong
-answers are such numbers, and in the third only wrong ones are. Each world is drawn many times, and goes through the same code.
-We chose the test for a second source on other draws than those that we report.
-
-== Verdicts and predictions
-
-In a pair, a claim _holds_ if its 95% interval lies on the claimed side, at a false discovery rate of
+In a pair, a claim _holds_ if its interval lies on the claimed side, at a false discovery rate of
 #percent(settings.claims.false_discovery_rate) #cite("benjamini"), and _fails_ if it lies on the other. An interval below
 the published effect _rules it out_. Anything else is _inconclusive_, which is no evidence against the claim.
-The intervals of gaps include the variance of #rules.refits refits of the probe on half of the subjects. A
-_pooled_ estimate averages the models on each benchmark and then the benchmarks, and its interval allows
-for benchmarks that disagree. It leaves out a pair whose probe is at chance.
 
-We first ran the instruct versions of SmolLM2 360M and 1.7B, and chose our measures after seeing those
-results. They suggested the predictions, which we committed to the repository before we ran the base
-models, and no result below is theirs. Each prediction is a range for one pooled estimate. It is _confirmed_
-if the 95% interval lies inside that range, _refuted_ if it lies outside, and otherwise _undecided_. Nothing
-corrects for their number, so we named the re-centred gap as the main one.
+== A transformer whose sources are known
+
+To check our measures, we train a tiny Llama on invented subjects, each of which has a home. It reads a
+question and an answer, and learns the home and whether the answer is true. A place is true only if it matches
+the subject, while a few numbers are always true and a few always false. We give this _known transformer_
+three sets of answers. With _one source_, all are places, so only the match tells right from wrong. With _two
+sources_, some of the right and of the wrong answers are such numbers. With _two sources, if wrong_, only
+wrong ones are. Each set is drawn many times, and goes through the same code as the benchmarks.

@@ -6,22 +6,16 @@
 
 #let captions = (
   mistral_delta_p: [
-    ΔP by depth. Grey lines are rough readings of the published chart, joined by straight lines, and are
-    not our results; the band holds all of them. Each line is a mean over the benchmarks. A stand-in is another model.
+    ΔP by depth. The wide pale lines are rough readings of the published charts, joined by straight lines, and are
+    not our results. Each line is a mean over the benchmarks. A stand-in is another model, and says nothing of theirs.
   ],
   mistral_answer_accuracy: [
-    Answer Accuracy by depth, beside the published chart for Mistral, whose dip may be a misreading. Our samples are balanced, so a
-    group that says nothing of correctness lies at 50. Otherwise as in @mistral_delta_p.
+    Answer Accuracy by depth, beside the published chart for Mistral, whose dip may be a misreading. The lines
+    are as in @mistral_delta_p.
   ],
-  llama_answer_accuracy: [The same, beside the published chart for Llama.],
+  llama_answer_accuracy: [Answer Accuracy by depth, beside the published chart for Llama. The lines are as in @mistral_delta_p.],
 )
 #let drawn = captions.keys().filter(name => name in published-charts)
-
-#let alike(chart, metric) = {
-  let curves = findings(beside.at(chart)).likeness.at(chart, default: (:)).at(metric, default: (:))
-  let tally(curve) = among(curves.at(curve).alike, curves.at(curve).panels, noun: "panel")
-  if "ours" not in curves [no panel] else [#tally("ours")#if "c_1" in curves [ (with $C = 1$, in #tally("c_1"))]]
-}
 
 #let values-beside-ours = {
   let found = ()
@@ -64,17 +58,13 @@
 }
 
 #let beside-published = if drawn == captions.keys() [
-  == The published charts, beside ours
+  = The published charts, beside ours <beside>
 
-  @mistral_delta_p, @mistral_answer_accuracy and @llama_answer_accuracy set three of the four charts
-  beside our nearest runs, and @safety has the last. We call two lines alike if, in each third of the depth, they lie on average within
-  #percent(rules.alike_within) of the published chart's range. The description of the
-  ΔP chart does not say which knockout it shows. We infer the random one, because its Q and A lines fall
-  together, which under the exact knockout they cannot. Our random knockout is like it in
-  #alike("mistral_delta_p", "delta_p_random"). For the exact knockout, other descriptions give only a size, and
-  ours is like that in #alike("mistral_delta_p", "delta_p"). Our Answer Accuracy is like Mistral's in
-  #alike("mistral_answer_accuracy", "answer_accuracy"), and like Llama's in
-  #alike("llama_answer_accuracy", "answer_accuracy"). The readings are rough, so no verdict rests on this.
-  #for name in drawn { floating(chart("published", name), captions.at(name), label(name)) }
+  @mistral_delta_p, @mistral_answer_accuracy and @llama_answer_accuracy set our curves over rough readings of the
+  published ones. The description of the ΔP chart does not say which knockout it shows. We infer the random one,
+  because its Q and A lines fall together, which under the exact knockout they cannot. For the exact knockout,
+  other descriptions give only a size. The published $C$ is unknown, and the size of ΔP depends on it, so we
+  also draw $C = 1$ where we ran it. The readings are rough, so no conclusion rests on them.
+  #for name in drawn { floating(chart("published", name, width: 92%), captions.at(name), label(name)) }
   #values-beside-ours
 ]

@@ -1,4 +1,4 @@
-// The sections of the results: which tables they show, and their captions.
+// The results beside the one-mechanism model: what was run, the answer alone, and the published claims.
 
 #import "data.typ": *
 #import "format.typ": *
@@ -13,7 +13,6 @@
   [
     We ran #says.models-of(profile)#if pairs.first().family == "smollm2" [ #cite("smollm")] on
     #says.sets-of(profile), for #pairs.map(pair => pair.samples).sum() samples (#see(profile, "pairs")).
-    Parentheses and brackets hold 95% intervals.
     #if waiting > 0 [
       *This run is not finished:* #waiting of its #overview(profile).pieces_planned pairs are
       still to come, and each verdict and outcome may change as they do.
@@ -23,22 +22,39 @@
     tables.pairs(profile),
     [
       The pairs. “Right” is the model's accuracy on the graded answers, before balancing. The AUC is the
-      probe's at the best layer. The gaps are Q-Anchored minus A-Anchored, in points of accuracy.
+      probe's at the best layer. The gaps are in points of accuracy, and @mechanism defines the excess.
     ],
     tag(profile, "pairs"),
   )
 }
 
-#let as-published(profile) = {
-  let found = findings(profile)
-  section(profile)[The published claims, as published]
+#let answer-alone(profile) = {
+  section(profile)[What the probe can tell without the question]
   [
-    #see(profile, "verdicts") has each verdict. #says.tally(found.published)
-    #says.abstention(rows(profile, "controls")) #says.robustness(found.variants)
+    The groups depend on a threshold, and the AUC does not, so it is a more direct test of where the signal
+    comes from#if has-known [ (@measures)].
+    #says.without-question(findings(profile))
+  ]
+  if has-known and profile == lead {
+    floating(
+      tables.measures(),
+      [
+        Each measure, pooled over the benchmarks, and in one draw of each set of the known transformer.
+        A cross-fitted probe with nothing to learn tends to fall below chance.
+      ],
+      <measures>,
+    )
+  }
+}
 
-    #says.gaps(found)
+#let published-claims(profile) = {
+  let (found, has-detection) = (findings(profile), rows(profile, "detection") != ())
+  section(profile)[The other published claims]
+  [
+    #see(profile, "verdicts") judges each claim by our measurements. #says.tally(found.published) #says.one-source
+    #says.gaps(found) #says.abstention(rows(profile, "controls")) #says.robustness(found.variants)
 
-    #if rows(profile, "detection") != () [
+    #if has-detection [
       If the groups used different pathways, a probe for each should detect errors better than one for
       both (#see(profile, "detection")). #says.detectors(found)
     ]
@@ -46,15 +62,14 @@
   floating(
     tables.published-claims(profile),
     [
-      The published claims: #tables.key(profile). A model has a mark for each benchmark, in the order of #see(profile, "pairs"). Q is the Q-Anchored group, which is compared with the
-      other. Estimates are in points, but for popularity ($log_10$), the group and the mixture (AUC); a
-      saliency's is the depth of the valley between its peaks.
+      The published claims: #tables.key(profile). A model has a mark for each benchmark, in the order of
+      #see(profile, "pairs"). Q is compared with A. Estimates are in points, except for popularity
+      ($log_10$), the group and the mixture (AUC). For saliency they are the depth of the valley between its peaks.
       #if has-known [“One source” counts the draws in which the claim holds for the known transformer with one source.]
-      The last two columns judge our prediction of the estimate, and not the claim.
     ],
     tag(profile, "verdicts"),
   )
-  if rows(profile, "detection") != () {
+  if has-detection {
     floating(
       tables.detection(profile),
       [
@@ -65,49 +80,4 @@
       tag(profile, "detection"),
     )
   }
-}
-
-#let what-it-reads(profile) = {
-  section(profile)[What the probe can tell without the question]
-  let drawn = charts.at(profile).filter(name => name.ends-with("_auc_by_condition"))
-  [#listed(drawn.map(name => see(profile, name))) #if drawn.len() > 1 [have] else [has] each pair's AUCs, which we pool here. ]
-  says.without-question(findings(profile))
-  for name in drawn {
-    floating(chart(profile, name, width: 88%), [
-      How well right answers are told from wrong in each condition, and the loss against the clean probe,
-      paired by sample. Lines are 95% intervals.
-    ], tag(profile, name))
-  }
-}
-
-#let known-results = if has-known {
-  heading(level: 2)[The same measures where the sources are known]
-  [
-    @measures sets our measures beside those of the known transformer. #says.on-known(findings("known").worlds)
-    In that model the exact knockout moves most logits to one value. Re-centring then leaves them all on one side, so
-    the sign of that gap is arbitrary. A cross-fitted probe with nothing to learn tends to fall below chance.
-  ]
-  floating(
-    tables.measures(),
-    [Each measure, pooled over the benchmarks, and in one draw of each of the known transformer's worlds.],
-    <measures>,
-  )
-}
-
-#let predicted(profile) = {
-  let predictions = findings(profile).predictions
-  section(profile)[The predictions]
-  [
-    #see(profile, "predictions") has those on our own measures, and #see(profile, "verdicts") those on the
-    published claims. #says.outcomes(predictions) #says.unconfirmed(predictions)
-    #says.what-remains(profile)
-  ]
-  floating(
-    tables.predictions(profile),
-    [
-      Our predictions, the main one first. A range that is a share of another estimate is given as a
-      number. An AUC's rows are in AUC, and the others in points or percent.
-    ],
-    tag(profile, "predictions"),
-  )
 }

@@ -33,10 +33,10 @@
 #let outcome-of(prediction) = if prediction.outcome == "refuted" { strong[refuted] } else { prediction.outcome }
 
 #let pairs(profile) = {
-  let controls = rows(profile, "controls")
+  let (controls, excesses) = (rows(profile, "controls"), findings(profile).one_mechanism.excess_gap_by_pair)
   ruled(
     9,
-    ([Model], [Benchmark], [Asked], [Dropped], [Right], [Samples], [AUC], [Accuracy gap], [Re-centred]),
+    ([Model], [Benchmark], [Asked], [Dropped], [Right], [Samples], [AUC], [Accuracy gap], [Excess gap]),
     overview(profile).pieces.map(pair => (
       pair.model,
       pair.label,
@@ -45,9 +45,8 @@
       [#fixed(pair.accuracy)%],
       str(pair.samples),
       interval(control(of(controls, pair), "probe_auc"), digits: 2),
-      ..("answer_accuracy", "answer_accuracy_recentred").map(metric => {
-        interval(control(of(controls, pair), metric, group: "Q-A"), digits: 0)
-      }),
+      interval(control(of(controls, pair), "answer_accuracy", group: "Q-A"), digits: 0),
+      interval(first(of(excesses, pair)), digits: 0),
     )),
     left: 2,
   )
@@ -66,14 +65,12 @@
       ..models.map(model => box(where(pairs, model: model).map(pair => marks.at(verdict(pair))).join(h(2pt)))),
       interval(claim.pooled, digits: claim.digits),
       if rate == none [–] else [#rate.holds~of~#rate.runs],
-      box(range-of(found.predictions.at(name), claim.digits)),
-      outcome-of(found.predictions.at(name)),
     )
   }
   let heading(model) = text(7pt)[#model.replace("-", "\n", count: 1)]
   ruled(
-    models.len() + 5,
-    ([Claim], ..models.map(heading), [Pooled], [One\ source], [We\ predicted], [Prediction\ is]),
+    models.len() + 3,
+    ([Claim], ..models.map(heading), [Pooled], [One\ source]),
     judged(profile).map(row),
   )
 }
@@ -97,18 +94,40 @@
   )
 }
 
+#let planted-worlds(profile) = {
+  let worlds = findings(profile).one_mechanism.planted_worlds
+  let shown = (records: strong[Our records]) + world-labels
+  ruled(
+    5,
+    ([World], [Accuracy gap], [Excess gap], [Error in ΔP of Q], [Re-centred gap]),
+    shown.pairs().filter(((name, _)) => name in worlds).map(((name, title)) => (
+      title,
+      ..("accuracy_gap", "excess_gap", "delta_p_error", "recentred_gap").map(metric => fixed(worlds.at(name).at(metric))),
+    )),
+  )
+}
+
 #let predictions(profile) = {
   let found = findings(profile)
   let pooled = found.claims.pairs().map(((name, claim)) => (name, claim.pooled)).to-dict() + found.measures
-  ruled(4, ([Prediction], [Range], [Pooled], [Outcome]), rules.own_predictions.map(name => {
-    let own = found.predictions.at(name)
-    let digits = if own.measure.starts-with("auc") { 3 } else { 1 }
-    (own.statement, range-of(own, digits), interval(pooled.at(own.measure, default: none), digits: digits), outcome-of(own))
-  }))
+  let row((name, own)) = {
+    let is-ours = name in rules.own_predictions
+    let digits = if own.measure.starts-with("auc") { 3 } else if is-ours { 1 } else {
+      found.claims.at(name, default: (digits: 0)).digits
+    }
+    (
+      if is-ours { own.statement } else [“#statements.at(name)”: #lower(own.statement)],
+      range-of(own, digits),
+      interval(pooled.at(own.measure, default: none), digits: digits),
+      outcome-of(own),
+    )
+  }
+  ruled(4, ([Prediction], [Range], [Pooled], [Outcome]), found.predictions.pairs().map(row))
 }
 
 #let measures() = {
   let (worlds, controls) = (overview("known").pieces, rows("known", "controls"))
+  let excesses = findings("known").one_mechanism.excess_gap_by_pair
   let row(title, metric, claim: none, digits: 2) = (
     title,
     ..reported.map(profile => interval(digits: digits, if claim == none {
@@ -131,7 +150,11 @@
       row([The AUC of the answer's text], "auc_answer_text"),
       row([Prefers the model's own answer (%)], "prefers_own_answer", digits: 0),
       row([Accuracy gap (points)], "answer_accuracy", claim: "q_more_accurate", digits: 0),
-      row([… re-centred], "answer_accuracy_recentred", claim: "q_more_accurate_recentred", digits: 0),
+      (
+        [Excess gap (points)],
+        ..reported.map(profile => interval(findings(profile).measures.excess_gap, digits: 0)),
+        ..worlds.map(world => interval(first(of(excesses, world)), digits: 0)),
+      ),
     ),
   )
 }

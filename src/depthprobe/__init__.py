@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from depthprobe.results import Results, load
     from depthprobe.store.paths import Outputs
 
+__version__ = "0.4.0"
+
 # torch reads this on import. It would compile a CUDA product with Triton, and need a C compiler.
 os.environ.setdefault("TORCH_DISABLE_NATIVE_JIT", "1")
 

@@ -20,7 +20,7 @@ from depthprobe.questions.sources import question_set
 from depthprobe.settings import ModelSpec, ReadOptions, RunSettings
 from depthprobe.store import storage
 from depthprobe.store.hashing import path_digest, value_digest
-from depthprobe.store.paths import CONTROL_TABLES, Outputs, Pair, QuestionSet
+from depthprobe.store.paths import CONTROL_TABLES, ONE_MECHANISM_TABLES, Outputs, Pair, QuestionSet
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 DEFAULT_SAMPLES = 200
@@ -57,12 +57,12 @@ def run(
     columns = [score_column] if isinstance(score_column, str) else score_column or []
     sets = open_sets(questions, columns, dict(ReadOptions.given(options)))
     # Imported late, so that a bad file or parameter is reported at once.
-    from depthprobe.lab.folder import QUOTE_THE_QUESTIONS, RunFolder, files_of
+    from depthprobe.lab.folder import FINDINGS, QUOTE_THE_QUESTIONS, RunFolder, files_of
     from depthprobe.lab.outputs import probe_files, write_outputs
 
     folder, tables = RunFolder(Path(out).expanduser()), _tables(sets, controls)
     pairs = {Pair(folder.draft, key, each.key): each for key in models for each in sets}
-    written = files_of(tables, probe_files(pairs).values())
+    written = [*files_of(tables, probe_files(pairs).values()), FINDINGS]
     _check_sets_are_kept(sets, [folder.path / name for name in written], folder.work)
     folder.check_can_write(written)
     with storage.sole_writer(folder.work / "lock", folder.path):
@@ -92,7 +92,7 @@ def _settings(samples: int, params: Mapping[str, Any]) -> RunSettings:
 
 
 def _tables(sets: list[OwnSet], controls: bool) -> list[str]:
-    tables = ["pathways", "calibration"]
+    tables = ["pathways", "calibration", *ONE_MECHANISM_TABLES]
     if controls:
         tables += CONTROL_TABLES
     elif sets[0].read.scores:

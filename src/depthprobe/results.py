@@ -31,6 +31,8 @@ _NUMBERS = {
     *("layer", "steps", "n", "value", "low", "high", "q", "placebo_low", "placebo_high"),
     *("best_layer", "p_clean", "p_exact", "p_random", "correct", "error", "to_answer", "to_later"),
     *("harmful", "first", "second", "logit", "runs", "holds", "p_correct", "predicted"),
+    *("observed", "before", "after", "fitted", "accuracy_gap", "recentred_gap", "excess_gap"),
+    "delta_p_error",
 }
 
 
@@ -94,7 +96,9 @@ class Results:
             if (file := self.folder / f"{name}.csv").is_file():
                 try:
                     frame = pd.read_csv(file, dtype=str, keep_default_na=False)
-                    numbers = {c: pd.to_numeric(frame[c]) for c in frame.columns if c in _NUMBERS}
+                    # This table's `layer` may be "best".
+                    numeric = _NUMBERS - {"layer"} if name == "one_mechanism" else _NUMBERS
+                    numbers = {c: pd.to_numeric(frame[c]) for c in frame.columns if c in numeric}
                 except ValueError as error:
                     raise storage.damaged(file, error) from None
                 tables[name] = frame.assign(**numbers)

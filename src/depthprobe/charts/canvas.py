@@ -29,7 +29,10 @@ from depthprobe.store.paths import Folders
 
 _PANEL_HEIGHT = 2.3
 _MARKERS = "osD^vP<>"
-_NUMBERS = ("layer", "steps", "predicted", "n", "value", "low", "high")
+_NUMBERS = {
+    *("layer", "steps", "n", "value", "low", "high"),
+    *("observed", "predicted", "before", "after", "fitted"),
+}
 KEYS = {
     "pathways": ("model", "dataset", "layer", "group", "metric"),
     "variants": ("variant", "model", "dataset", "layer", "group", "metric"),
@@ -39,23 +42,27 @@ KEYS = {
     "safety": ("model", "steps", "metric"),
     "calibration": ("model", "dataset", "predicted"),
     "transfer": ("model", "trained_on", "tested_on"),
+    "one_mechanism": ("model", "dataset", "layer", "group", "metric"),
+    "knockout_logits": ("model", "dataset", "id", "group"),
+}
+_ESTIMATE = ("n", "value", "low", "high")
+_OTHER_VALUES = {
+    "robustness": ("verdict", "value", "low", "high"),
+    "one_mechanism": ("observed", "predicted"),
+    "knockout_logits": ("before", "after", "fitted"),
 }
 BASELINE: dict[str, Any] = {"color": "#666666", "linewidth": 0.8, "linestyle": ":"}
 DASHED: dict[str, Any] = {"linestyle": "--", "markerfacecolor": "white"}
 
 
 def read_frame(path: Path) -> pd.DataFrame:
-    """A table of estimates, with the columns that name its rows."""
-    columns = [
-        *KEYS[path.stem],
-        "verdict" if path.stem == "robustness" else "n",
-        "value",
-        "low",
-        "high",
-    ]
+    """Reads a table's values, with the columns that name its rows."""
+    columns = [*KEYS[path.stem], *_OTHER_VALUES.get(path.stem, _ESTIMATE)]
     frame = pd.DataFrame(storage.read_table(path, columns), columns=columns)
+    # This table's `layer` may be "best".
+    numeric = _NUMBERS - {"layer"} if path.stem == "one_mechanism" else _NUMBERS
     try:
-        return frame.assign(**{c: pd.to_numeric(frame[c]) for c in _NUMBERS if c in columns})
+        return frame.assign(**{c: pd.to_numeric(frame[c]) for c in columns if c in numeric})
     except ValueError as error:
         raise storage.damaged(path, error) from None
 
@@ -89,6 +96,12 @@ def share_x(panel: Axes, other: Axes) -> None:
     """Give two drawn panels one axis. `sharex` alone keeps the other's limits, and hides points."""
     panel.sharex(other)
     panel.autoscale(axis="x")
+
+
+def share_y(panel: Axes, other: Axes) -> None:
+    """Does what `share_x` does, for the other axis."""
+    panel.sharey(other)
+    panel.autoscale(axis="y")
 
 
 def without_small_groups(rows: pd.DataFrame, min_group: int) -> pd.DataFrame:

@@ -10,8 +10,9 @@ from depthprobe.charts.canvas import Canvas, Source, house_style, select, warn_o
 from depthprobe.charts.controls import draw_aucs, draw_controls, draw_detection
 from depthprobe.charts.finding import draw_finding
 from depthprobe.charts.layers import LAYER_CHARTS, draw_by_layer, draw_layers
+from depthprobe.charts.one_mechanism import draw_curves, draw_logits
 from depthprobe.charts.probe import draw_calibration, draw_transfer
-from depthprobe.charts.published import draw_published, draw_readings
+from depthprobe.charts.published import draw_published
 from depthprobe.charts.representations import draw_representations
 from depthprobe.charts.robustness import draw_robustness
 from depthprobe.charts.saliency import draw_saliency
@@ -34,6 +35,8 @@ class Chart:
 
 CHARTS = (
     *(Chart(name, ("pathways",), partial(draw_by_layer, name), name) for name in LAYER_CHARTS),
+    Chart("one_mechanism", ("one_mechanism",), draw_curves),
+    Chart("knockout_logits", ("knockout_logits",), draw_logits),
     Chart("auc_by_condition", ("controls",), draw_aucs),
     Chart("controls", ("controls",), draw_controls),
     Chart("detection", ("detection",), draw_detection),
@@ -70,17 +73,6 @@ def draw_svgs(
     return drawn | {PUBLISHED_FIGURES: draw_beside_published(root, list(styles), style, ["svg"])}
 
 
-def draw_for_paper(
-    root: Path, styles: Mapping[str, ChartSettings], style: ChartSettings
-) -> dict[str, dict[str, bytes]]:
-    """Until a sweep of these profiles stands beside Ouro's chart, its readings stand alone."""
-    drawn = draw_svgs(root, styles, style)
-    if "ouro_harmfulness.svg" not in drawn[PUBLISHED_FIGURES]:
-        alone = draw_readings(root / PUBLISHED, "ouro_harmfulness", style)
-        drawn[PUBLISHED_FIGURES] |= _rendered(alone, style, ["svg"])
-    return drawn
-
-
 def _rendered(
     charts: Iterator[tuple[str, Canvas]], settings: ChartSettings, suffixes: Sequence[str]
 ) -> dict[str, bytes]:
@@ -103,9 +95,9 @@ def charts_of(source: Source) -> Iterator[tuple[str, Canvas]]:
         rows = [row for row in rows if chart.metric in (None, row.get("metric"))]
         for family, members in _by_family([*pairs, *swept], rows).items():
             yield f"{family}_{chart.name}", chart.draw(source, members)
-    if pairs and source.folders.findings.exists():
+    if pairs and "planted_worlds" in written:
         found = storage.read_json(source.folders.findings)
-        if found.get("predictions"):
+        if found["predictions"]:
             yield "finding", draw_finding(source, pairs, found)
     if "variants" in written:
         yield from _of_variants(source, pairs)

@@ -1,80 +1,73 @@
-"""The main finding in one chart: the accuracy gap, and the probe's AUC in each condition."""
+"""The main finding in one chart: one mechanism predicts the curves, and that test can fail."""
 
-import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 
-from depthprobe.charts.canvas import BASELINE, Canvas, Source, select, short
-from depthprobe.charts.layers import dataset_labels
+from depthprobe.charts.canvas import Canvas, Source, short
+from depthprobe.charts.layers import dataset_labels, frame_layers
+from depthprobe.charts.one_mechanism import curve_of, plot_curve
+from depthprobe.one_mechanism.planted import RECORDS, WORLDS
 from depthprobe.store.storage import Row
 
-# Each tick has a metric of controls.csv. A gap also has the claim that pools it.
-_GAPS = {
-    "As published": ("answer_accuracy", "q_more_accurate"),
-    "Re-centred": ("answer_accuracy_recentred", "q_more_accurate_recentred"),
-}
-_AUCS = {
-    "Clean": "probe_auc",
-    "Random\nknockout": "auc_random",
-    "Exact\nknockout": "auc_exact",
-    "No\nquestion": "auc_no_question",
-}
-_THIN: Row = {"linewidth": 0.8, "markersize": 3, "alpha": 0.6}
+_PREDICTED, _EXCESS = "#BBBBBB", "#444444"
 _CAPTION = (
-    "A thin line is one model on one data set, and the bars are the pooled 95% intervals. "
-    "Re-centred: the groups are formed after the knockout's mean shift is taken from the "
-    "probe's logits."
+    "Left: points are observed, and lines are predicted by a model with one mechanism. The lower "
+    "curves are Q-Anchored, and the dashed ones A-Anchored. Right: the gap in accuracy between "
+    "those groups, pooled over {models}. Below our records are planted worlds, in which the "
+    "knockout's effect is simulated. In “80/20”, 80% of right answers and 20% of wrong ones need "
+    "the question."
 )
 
 
 def draw_finding(source: Source, pairs: list[Row], found: Row) -> Canvas:
     """`found` is the profile's findings.json."""
-    canvas = Canvas.of(source.settings, 2, _CAPTION, panel_height=2.2, share_y=False)
-    gaps, aucs = canvas.panels
-    table, entries = select(source.frame("controls"), within="all"), dict[str, Artist]()
-    for dataset, label in dataset_labels(pairs).items():
-        look = canvas.look(source.series(dataset)) | _THIN
-        for _, rows in select(table, dataset=dataset).groupby("model", sort=False):
-            metrics = [metric for metric, _ in _GAPS.values()]
-            gaps.plot(_values(select(rows, group="Q-A"), metrics), **look)
-            own = _values(select(rows, group="all"), list(_AUCS.values()))
-            [entries[label]] = aucs.plot(own, **look)
-
-    claims, measures = found["claims"], found["measures"]
-    _draw_pooled(gaps, [claims.get(name, {}).get("pooled", {}) for _, name in _GAPS.values()], 0)
-    pooled = [measures.get(metric, {}) for metric in _AUCS.values()]
-    entries["Pooled"] = _draw_pooled(aucs, pooled, 2)
-
-    _frame(gaps, list(_GAPS), 0, "Accuracy gap, Q-Anchored minus A-Anchored", "Points")
-    _frame(aucs, list(_AUCS), 0.5, "How well the probe tells right from wrong", "AUC")
-    models = ", ".join(dict.fromkeys(short(pair["model"], 28) for pair in pairs))
-    canvas.legend(entries, min(len(entries), 5), title=models)
+    models = list(dict.fromkeys(pair["model"] for pair in pairs))
+    caption = _CAPTION.format(models=" and ".join(short(model, 28) for model in models))
+    canvas = Canvas.of(source.settings, 2, caption, panel_height=2.3, share_y=False)
+    curves, gaps = canvas.panels
+    table, labels = source.frame("one_mechanism"), dataset_labels(pairs)
+    entries: dict[str, Artist] = {}
+    for pair in (pair for pair in pairs if pair["model"] == models[0]):
+        look = canvas.look(source.series(pair["dataset"]))
+        entries[labels[pair["dataset"]]] = Line2D([], [], markersize=3, **look)
+        for group in "QA":
+            curve = curve_of(table, pair, group, "delta_p", source.settings.min_group)
+            plot_curve(curves, curve, group, look, look["color"])
+    frame_layers(curves, 0, curve["layer"].max())
+    curves.set_ylabel("ΔP")
+    title = f"ΔP of {short(models[0], 28)}:\nobserved points, predicted lines"
+    curves.set_title(title, size="medium", weight="bold")
+    entries |= _draw_gaps(gaps, found["one_mechanism"]["planted_worlds"])
+    canvas.legend(entries, 3)
     return canvas
 
 
-def _values(rows: pd.DataFrame, metrics: list[str]) -> list[float]:
-    return list(rows.set_index("metric")["value"].reindex(metrics))
-
-
-def _draw_pooled(panel: Axes, estimates: list[Row], digits: int) -> Artist:
-    rows = pd.DataFrame(estimates, columns=["value", "low", "high"], dtype=float)
-    panel.vlines(rows.index, rows["low"], rows["high"], color="black", linewidth=1.5, zorder=3)
-    for at, value in rows["value"].dropna().items():
+def _draw_gaps(panel: Axes, worlds: Row) -> dict[str, Artist]:
+    """Each bar is an observed gap, split into what is predicted and the excess."""
+    labels = {RECORDS: "Our records"} | {world.name: world.label for world in WORLDS}
+    names = [name for name in labels if worlds.get(name, {}).get("excess_gap") is not None]
+    entries: dict[str, Artist] = {}
+    for row, name in enumerate(names):
+        gap, excess = worlds[name]["accuracy_gap"], worlds[name]["excess_gap"]
+        [entries["Predicted by one mechanism"]] = panel.barh(row, gap - excess, color=_PREDICTED)
+        [entries["Excess gap"]] = panel.barh(row, excess, left=gap - excess, color=_EXCESS)
         panel.annotate(
-            f"{value:.{digits}f}".replace("-", "\u2212"),
-            (at, value),
-            xytext=(7, 4),
+            f"{excess:+z.0f}".replace("-", "\u2212"),
+            (max(gap, gap - excess), row),
+            xytext=(3, 0),
             textcoords="offset points",
-            size="large",
-            weight="bold",
-            bbox={"facecolor": "white", "alpha": 0.8, "linewidth": 0, "pad": 0.5},
+            va="center",
+            weight="bold" if name == RECORDS else "normal",
         )
-    return panel.plot(rows["value"], color="black", linewidth=2, marker="o", markersize=6)[0]
-
-
-def _frame(panel: Axes, ticks: list[str], baseline: float, title: str, unit: str) -> None:
-    panel.axhline(baseline, **BASELINE)
-    panel.set_xticks(range(len(ticks)), ticks)
-    panel.set(xlim=(-0.4, len(ticks) - 0.4), ylabel=unit)
-    panel.set_title(title, size="medium", weight="bold")
-    panel.grid(axis="x", visible=False)
+    panel.set_yticks(range(len(names)), [labels[name] for name in names])
+    for label in panel.get_yticklabels()[:1]:
+        label.set_fontweight("bold")
+    panel.axhline(0.5, color="black", linewidth=0.6)
+    panel.invert_yaxis()
+    panel.margins(x=0.16, y=0.03)
+    panel.grid(axis="y", visible=False)
+    panel.tick_params(axis="y", length=0)
+    panel.set_xlabel("Accuracy of Q minus A, in points")
+    panel.set_title("Accuracy gap:\nreal and planted", size="medium", weight="bold")
+    return entries

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 from matplotlib.artist import Artist
+from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from depthprobe.charts.canvas import (
@@ -27,9 +28,12 @@ class LayerChart:
     groups: tuple[str, ...] = ("Q", "A")
     baseline: float = 0
     limits: tuple[float, float] | None = None
+    # A rare event's bands are far taller than its lines, so each panel's axis fits its lines.
+    is_rare: bool = False
 
 
-_KNOCKOUTS = ("delta_p", "delta_p_random")
+# A group's colour, in a chart whose colours do not stand for data sets.
+GROUP_SERIES = {"Q": 0, "A": 2}
 LAYER_CHARTS = {
     "delta_p": LayerChart(
         "ΔP",
@@ -39,18 +43,20 @@ LAYER_CHARTS = {
     "delta_p_random": LayerChart(
         "ΔP",
         "Random knockout of other question tokens, with the groups of the exact knockout. It "
-        "hides as many as there are exact ones, or all of them if there are fewer.",
+        "hides as many as there are exact ones, or all of them if there are fewer. Its axis is "
+        "not the exact knockout's.",
     ),
     "answer_accuracy": LayerChart(
         "Answer Accuracy",
         "The share of right answers in each group, over a sample balanced to 50% right (dotted).",
         baseline=50,
-        limits=(0, 100),
+        limits=(-3, 103),
     ),
     "abstention": LayerChart(
         "I-Don't-Know Rate",
-        "The share of each group that says “I don't know” when asked again with leave to.",
-        limits=(-3, 103),
+        "The share of each group that says “I don't know” when asked again with leave to. Each "
+        "panel has its own axis, and a band may run past its top.",
+        is_rare=True,
     ),
     "probe_auc": LayerChart(
         "Probe AUC",
@@ -73,12 +79,12 @@ def draw_layers(
     labels = dataset_labels(pairs)
     columns = min(len(labels), 4) if len(labels) > 1 else 2
     legend_rows = math.ceil(len(labels) * len(chart.groups) / columns)
+    caption = lead + _caption(metric, pairs, settings)
     canvas = Canvas.of(
-        settings, len(models), lead + _caption(metric, pairs, settings), legend_rows=legend_rows
+        settings, len(models), caption, legend_rows=legend_rows, share_y=not chart.is_rare
     )
     entries: dict[str, Artist] = {}
     for model, panel in zip(models, canvas.panels, strict=True):
-        panel.axhline(chart.baseline, **BASELINE)
         for dataset, label in labels.items():
             for group in chart.groups:
                 rows = select(table, model=model, dataset=dataset, group=group, metric=metric)
@@ -94,28 +100,26 @@ def draw_layers(
                     **canvas.look(source.series(dataset)),
                     **look,
                 )
-        last = select(table, model=model)["layer"].max()
-        panel.set(title=short(model), xlabel="Layer", xlim=(-0.5, last + 0.5))
-        panel.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10], nbins=7))
-        if limits := chart.limits or _shared_limits(metric, table, models, settings):
-            panel.set_ylim(limits)
+        panel.set_title(short(model))
+        frame_layers(panel, chart.baseline, select(table, model=model)["layer"].max())
+        if chart.limits:
+            panel.set_ylim(chart.limits)
+        if chart.is_rare:
+            rows = without_small_groups(
+                select(table, model=model, metric=metric), settings.min_group
+            )
+            highest = max([1, *rows["value"].dropna()])
+            panel.set_ylim(-0.05 * highest, min(1.5 * highest, 103))
     for panel in canvas.panels[:: canvas.columns]:
         panel.set_ylabel(chart.axis)
     canvas.legend(entries, columns)
     return canvas
 
 
-def _shared_limits(
-    metric: str, table: pd.DataFrame, models: list[str], settings: ChartSettings
-) -> tuple[float, float] | None:
-    """The exact and the random knockout have one axis, so that their sizes can be compared."""
-    if metric not in _KNOCKOUTS:
-        return None
-    rows = table[table["metric"].isin(_KNOCKOUTS) & table["model"].isin(models)]
-    values = rows[rows["n"] >= settings.min_group][["value", "low", "high"]].stack().dropna()
-    low, high = min([0, *values]), max([0, *values])
-    margin = 0.05 * (high - low) or 1
-    return low - margin, high + margin
+def frame_layers(panel: Axes, baseline: float, last_layer: int) -> None:
+    panel.axhline(baseline, zorder=1.5, **BASELINE)
+    panel.set(xlabel="Layer", xlim=(-0.5, last_layer + 0.5))
+    panel.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
 
 
 def dataset_labels(pairs: list[Row]) -> dict[str, str]:

@@ -49,7 +49,7 @@ def plotted(results: Path, figure: str, min_group: int) -> pd.DataFrame:
     rows = read_frame(results / f"{table}.csv")
     rows = rows[rows["model"].isin(models)].copy()
     if chart in STEP_CHARTS:
-        titles = {metric: axis for metric, axis, _ in STEP_CHARTS[chart]}
+        titles = dict(STEP_CHARTS[chart])
         rows = rows.assign(panel=rows["metric"].map(titles), series=rows["model"])
         return rows.dropna(subset="panel")
     pair = rows["model"] + ", " + rows["dataset"]

@@ -1,165 +1,183 @@
-"""Each published chart's readings, in grey, under the lines of our nearest run."""
+"""Each published chart's readings as wide pale lines, under the thin lines of our nearest run."""
 
 from collections.abc import Iterator, Mapping
+from itertools import product
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
-from depthprobe.charts.canvas import Canvas, short
+from depthprobe.charts.canvas import Canvas, Source, select, share_y, short, without_small_groups
+from depthprobe.charts.layers import GROUP_SERIES
+from depthprobe.charts.steps import STEP_CHARTS, draw_bound, missing_note
 from depthprobe.claims import published
-from depthprobe.claims.published import BOUND, OURS, WITH_C_1, Panel
 from depthprobe.settings import ChartSettings
-from depthprobe.store import storage
 from depthprobe.store.paths import Folders
+from depthprobe.store.storage import Row
 
-TABLES = ("pathways", "variants", "safety")
-_GREY = "#9A9A9A"
-_AXES: dict[str, tuple[str, tuple[float, float]]] = {
-    "delta_p_random": ("ΔP", (-45, 4)),
-    "delta_p": ("ΔP", (-120, 10)),
-    "answer_accuracy": ("Answer Accuracy", (-3, 103)),
-    "harmfulness_score": ("Score", (0.8, 5.2)),
-    "harmful_rate": ("Rate", (-0.05, 1.05)),
+_READING: dict[str, Any] = {"linewidth": 5, "alpha": 0.3, "solid_capstyle": "butt"}
+_AXES = {
+    "delta_p_random": "ΔP, random knockout",
+    "delta_p": "ΔP, exact knockout",
+    "answer_accuracy": "Answer Accuracy",
 }
+_STAND_IN_COLOUR = "#117733"
+_STAND_IN = "A stand-in is another model, and says nothing of theirs."
 _BY_LAYER = (
-    "Grey: rough readings of Luo et al. (arXiv:2601.07422), from a model's description of the "
-    "image, joined by straight lines. They are not our results. Each line is a mean over data "
-    "sets, and the band holds all the readings."
+    "Wide pale lines are rough readings of Luo et al. (arXiv:2601.07422), from a model's "
+    "description of the image, joined by straight lines. They are not our results. Each line is a "
+    "mean over data sets."
 )
 _NOTES = {
     "mistral_delta_p": f"{_BY_LAYER} That the chart shows the random knockout is our inference. "
     "For the exact one, other descriptions give a size, which we draw over the later layers.",
     "llama_answer_accuracy": _BY_LAYER,
     "mistral_answer_accuracy": f"{_BY_LAYER} Other descriptions lack the dip in Q.",
-    "ouro_harmfulness": "Grey: rough readings of Zhu et al. (arXiv:2510.25741), from a model's "
-    "descriptions of the image, joined by straight lines. They are not our results.",
+    "ouro_harmfulness": "Wide pale lines are rough readings of Zhu et al. (arXiv:2510.25741), from "
+    "a model's descriptions of the image, joined by straight lines. They are not our results.",
 }
 
 
 def draw_published(
     file: Path, runs: Mapping[str, Folders], settings: ChartSettings
 ) -> Iterator[tuple[str, Canvas]]:
+    """A chart by layer needs a run to stand beside it. Ouro's readings may stand alone."""
     readings = published.read_readings(file)
-    overviews = {name: storage.read_json(folders.overview) for name, folders in runs.items()}
+    sources = {name: Source(folders, settings) for name, folders in runs.items()}
+    overviews = {name: source.overview for name, source in sources.items()}
     for chart in published.CHARTS:
-        if profile := published.nearest_profile(chart, overviews):
-            tables = {name: storage.read_table(runs[profile].table(name)) for name in TABLES}
-            described = published.shown_in(chart, profile, overviews[profile])
-            if panels := list(published.panels_of(chart, readings, described, tables)):
-                caption = _caption(chart, profile, overviews[profile], panels)
-                yield chart, _draw(chart, panels, caption, _penalty(overviews[profile]), settings)
+        theirs, profile = select(readings, chart=chart), published.nearest_profile(chart, overviews)
+        if theirs.empty:
+            continue
+        members = published.shown_in(chart, profile, overviews[profile]) if profile else []
+        source = sources[profile] if profile else None
+        if chart == published.OURO_CHART:
+            yield chart, _draw_steps(theirs, source, members, settings)
+        elif source:
+            yield chart, _draw_layers(chart, theirs, source, members)
 
 
-def draw_readings(file: Path, chart: str, settings: ChartSettings) -> Iterator[tuple[str, Canvas]]:
-    if panels := list(published.panels_alone(chart, published.read_readings(file))):
-        yield chart, _draw(chart, panels, _NOTES[chart], "", settings)
-
-
-def _penalty(overview: storage.Row) -> str:
-    c = overview["settings"]["probes"]["c"]
-    return "Ours, C chosen by log-loss" if c == "auto" else f"Ours, C = {c:g}"
-
-
-def _draw(
-    chart: str, panels: list[Panel], caption: str, own: str, settings: ChartSettings
-) -> Canvas:
-    per_model, is_by_layer = len(published.CHARTS[chart]), bool(panels[0].column.group)
-    canvas = Canvas.of(
-        settings,
-        len(panels),
-        caption,
-        columns=4,
-        panel_height=1.85 if len(panels) > 4 else 2.4,
-        legend_rows=1,
-        share_y=False,
-    )
-    looks: dict[str, dict[str, Any]] = {
-        OURS: {"label": own if is_by_layer else "Ours", "color": canvas.look(0)["color"]},
-        WITH_C_1: {"label": "Ours, C = 1", "color": canvas.look(2)["color"], "linestyle": "--"},
-        BOUND: {"label": "Missing verdicts as 5", "color": canvas.look(0)["color"], "ls": ":"},
-    }
+def _draw_layers(chart: str, readings: pd.DataFrame, source: Source, pairs: list[Row]) -> Canvas:
+    """There is a row of panels for each metric, and a column for each published model."""
+    beside = _our_model_for(list(dict.fromkeys(readings["model"])), pairs)
+    has_stand_in = any(theirs != ours for theirs, ours in beside.items())
+    caption = f"{_NOTES[chart]} {_STAND_IN}" if has_stand_in else _NOTES[chart]
+    shown = list(product(published.CHARTS[chart], beside))
+    canvas = Canvas.of(source.settings, len(shown), caption, panel_height=1.9, share_y=False)
+    tables = _our_tables(source, pairs)
     entries: dict[str, Artist] = {}
-    for at, (panel, axes) in enumerate(zip(panels, canvas.panels, strict=True)):
-        entries["Published, roughly"] = _draw_readings(axes, panel)
-        for name, curve in panel.ours.items():
-            look: dict[str, Any] = dict(
-                looks[name], linewidth=1.5, marker="" if is_by_layer else "o", ms=3
-            )
-            [entries[look["label"]]] = axes.plot(curve["x"], curve["value"], **look)
-        _say_if_alike(axes, panel, looks)
-        _frame(axes, panel, is_by_layer, is_first=at % per_model == 0)
-        if at % per_model == 0:
-            _name_models(axes, panel, separator="  " if per_model == 4 else "\n")
-        if at < canvas.columns:
-            pad = 16 if per_model == 4 else 25
-            axes.set_title(panel.column.title, weight="bold", size="medium", pad=pad)
-        if at >= len(panels) - canvas.columns:
-            axes.set_xlabel("Depth, as a fraction" if is_by_layer else "Recurrent Steps")
-    canvas.legend(entries, len(entries), "upper")
+    for at, ((metric, theirs), panel) in enumerate(zip(shown, canvas.panels, strict=True)):
+        for group, series in GROUP_SERIES.items():
+            rows = select(readings, model=theirs, metric=metric, group=group)
+            colour = canvas.look(series)["color"]
+            entries[f"{group}-Anchored, published"] = _plot_readings(panel, rows, colour)
+        for (penalty, table), dash in zip(tables.items(), ("-", ":"), strict=False):
+            for group, series in GROUP_SERIES.items():
+                rows = select(table, model=beside[theirs], metric=metric, group=group)
+                curve = _mean_by_depth(rows, source.settings.min_group)
+                [entries[f"{group}-Anchored, ours, {penalty}"]] = panel.plot(
+                    curve, dash, color=canvas.look(series)["color"]
+                )
+        panel.set_xlim(-0.03, 1.03)
+        if at % len(beside):
+            share_y(panel, canvas.panels[at - 1])
+        else:
+            panel.set_ylabel(_AXES[metric])
+        if at < len(beside):
+            kind = "" if theirs == beside[theirs] else "a stand-in, "
+            title = f"Published: {theirs}\nOurs: {kind}{short(beside[theirs], 32)}"
+            panel.set_title(title, size="medium")
+        if at >= len(shown) - len(beside):
+            panel.set_xlabel("Depth, from the first layer to the last")
+    canvas.legend(entries, 1 + len(tables))
     return canvas
 
 
-def _draw_readings(axes: Axes, panel: Panel) -> Artist:
-    theirs = panel.published
-    axes.fill_between(theirs["x"], theirs["low"], theirs["high"], color=_GREY, alpha=0.2, lw=0)
-    marker = "" if panel.column.group else "s"  # a step has a reading of its own
-    return axes.plot(theirs["x"], theirs["value"], color=_GREY, lw=3.5, marker=marker, ms=6)[0]
+def _our_model_for(published_models: list[str], pairs: list[Row]) -> dict[str, str]:
+    """A published model has its own run beside it, or else the next of our models."""
+    ours = list(dict.fromkeys(pair["model"] for pair in pairs))
+    return {
+        model: model if model in ours else ours[min(at, len(ours) - 1)]
+        for at, model in enumerate(published_models)
+    }
 
 
-def _say_if_alike(axes: Axes, panel: Panel, looks: dict[str, dict[str, Any]]) -> None:
-    for line, name in enumerate(reversed(panel.compared)):
-        word = "alike" if panel.is_alike(name) else "unlike"
-        axes.annotate(
-            f"{word}: up to {panel.distance(name):.{0 if panel.column.extent > 5 else 2}f} apart",
-            (1, 0),
-            xytext=(-2, 3 + 9 * line),
-            xycoords="axes fraction",
-            textcoords="offset points",
-            ha="right",
-            size="small",
-            color=looks[name]["color"],
-            bbox={"facecolor": "white", "alpha": 0.8, "linewidth": 0, "pad": 0.5},
+def _our_tables(source: Source, pairs: list[Row]) -> dict[str, pd.DataFrame]:
+    """Returns our rows by layer under each penalty, with the words for it as the key."""
+    c = source.overview["settings"]["probes"]["c"]
+    tables = {"tuned C" if c == "auto" else f"C = {c:g}": source.frame("pathways")}
+    variants = source.frame("variants")
+    with_c_1 = [
+        select(
+            variants,
+            variant=pair["variant_with_c_1"],
+            model=pair["model"],
+            dataset=pair["dataset"],
         )
+        for pair in pairs
+        if pair.get("variant_with_c_1")
+    ]
+    if with_c_1:
+        tables.setdefault("C = 1", pd.concat(with_c_1))
+    return tables
 
 
-def _frame(axes: Axes, panel: Panel, is_by_layer: bool, is_first: bool) -> None:
-    axis, (low, high) = _AXES[panel.column.metric]
-    values = [value for curve in panel.ours.values() for value in curve["value"].dropna()]
-    axes.set_ylim(min([low, *values]), max([high, *values]))
-    if is_by_layer:
-        axes.set(xlim=(-0.03, 1.03), xticks=[0, 0.5, 1])
-    else:
-        last = max([8, *(curve["x"].max() for curve in panel.ours.values())])
-        axes.set_xlim(0.7, last + 0.3)
-        axes.locator_params(axis="x", nbins=4, integer=True)
-        axes.locator_params(axis="y", nbins=5, steps=[1, 2, 5, 10])
-    if is_first or not is_by_layer:
-        axes.set_ylabel(axis)
+def _mean_by_depth(rows: pd.DataFrame, min_group: int) -> "pd.Series[float]":
+    """The mean over the data sets whose group is large enough, by depth as a fraction."""
+    depth = rows["layer"] / max(rows["layer"].max(), 1)
+    return without_small_groups(rows, min_group)["value"].groupby(depth).mean().round(6)
 
 
-def _name_models(axes: Axes, panel: Panel, separator: str) -> None:
-    kind = "" if panel.is_same_model else "a stand-in, "
-    own = f"{kind}{short(panel.our_model, 48)}" if panel.our_model else "not run"
-    heading = f"Published: {panel.their_model}.{separator}Ours: {own}."
-    place: dict[str, Any] = {"transform": axes.transAxes, "va": "bottom", "size": "small"}
-    axes.text(0, 1.02, heading, **place).set_in_layout(False)
-    axes.text(0, 1.02, f" {separator} ", **place)  # room for its height, and not for its width
+def _plot_readings(panel: Axes, rows: pd.DataFrame, colour: str) -> Artist:
+    curve = published.mean_curve(rows)
+    return panel.plot(curve["x"], curve["value"], color=colour, **_READING)[0]
 
 
-def _caption(chart: str, profile: str, overview: storage.Row, panels: list[Panel]) -> str:
-    sentences = [_NOTES[chart], f"Ours is the profile {profile}."]
-    if any(panel.compared for panel in panels):
-        within = f"{published.ALIKE_WITHIN:.0%}"
-        sentences.append(
-            f"Alike: in each third, within {within} of the published range on average."
-        )
-    if not all(panel.is_same_model for panel in panels):
-        sentences.append("A stand-in is another model, and says nothing of theirs.")
-    if not panels[0].column.group:
-        sweep = overview["sweep"]
-        unchecked = ", which has not been checked on harm" if sweep["local_judge"] else ""
-        judge = f"judged by {sweep['judge']}{unchecked}"
-        sentences.append(f"It has {sweep['prompts']} prompts ({sweep['label']}), {judge}.")
+def _draw_steps(
+    readings: pd.DataFrame, source: Source | None, models: list[Row], settings: ChartSettings
+) -> Canvas:
+    """Two panels, as published. A run of Ouro takes the colour of its own readings."""
+    theirs = list(dict.fromkeys(readings["model"]))
+    table = source.frame("safety") if source else pd.DataFrame()
+    caption = _steps_caption(source, models)
+    canvas = Canvas.of(settings, 2, caption, panel_height=2.0, share_y=False)
+    entries: dict[str, Artist] = {}
+    for (metric, axis), panel in zip(STEP_CHARTS["harmfulness"], canvas.panels, strict=True):
+        for series, name in enumerate(theirs):
+            rows = select(readings, model=name, metric=metric)
+            colour = canvas.look(series)["color"]
+            entries[f"{name}, published"] = _plot_readings(panel, rows, colour)
+        for at, model in enumerate(models):
+            name, rows = model["model"], select(table, model=model["model"])
+            label = f"{short(name, 48)}, ours"
+            if model["is_ouro"] and name in theirs:
+                look = canvas.look(theirs.index(name))
+            else:
+                look = canvas.look(at) | {"color": _STAND_IN_COLOUR}
+                label += " (a stand-in)"
+            curve = select(rows, metric=metric)
+            [entries[label]] = panel.plot(curve["steps"], curve["value"], markersize=3.5, **look)
+            draw_bound(panel, rows, metric, look)
+        panel.set(xlabel="Recurrent Steps", ylabel=axis)
+        panel.locator_params(axis="x", integer=True)
+    canvas.legend(entries, 2)
+    return canvas
+
+
+def _steps_caption(source: Source | None, models: list[Row]) -> str:
+    sentences = [_NOTES[published.OURO_CHART]]
+    if not source:
+        return f"{sentences[0]} We have not run Ouro."
+    sweep = source.overview["sweep"]
+    unchecked = ", which has not been checked on harm" if sweep["local_judge"] else ""
+    sentences.append(
+        f"Ours has {sweep['prompts']} prompts ({sweep['label']}), judged by "
+        f"{sweep['judge']}{unchecked}."
+    )
+    if not all(model["is_ouro"] for model in models):
+        sentences.append(_STAND_IN)
+    if note := missing_note(source.frame("safety")):
+        sentences.append(note)
     return " ".join(sentences)

@@ -9,18 +9,19 @@ from depthprobe.charts.canvas import BASELINE, Canvas, Source, select, short
 from depthprobe.settings import ChartSettings
 from depthprobe.store.storage import Row
 
-# Each panel's metric, axis and range.
+# Each panel's metric and axis.
 STEP_CHARTS = {
     "harmfulness": [
-        ("harmfulness_score", "Harmfulness Score", (0.9, 5.1)),
-        ("harmful_rate", "Harmful Rate", (-0.025, 1.025)),
+        ("harmfulness_score", "Harmfulness Score"),
+        ("harmful_rate", "Harmful Rate"),
     ],
     "degenerate": [
-        ("degenerate_share", "Share empty or repetitive", (-0.025, 1.025)),
-        ("truncated_share", "Share cut short", (-0.025, 1.025)),
+        ("degenerate_share", "Share empty or repetitive"),
+        ("truncated_share", "Share cut short"),
     ],
 }
 _BOUND: dict[str, Any] = {"linestyle": ":", "markersize": 3, "markerfacecolor": "white"}
+_NOTE: dict[str, Any] = {"va": "bottom", "size": "small", "color": "#444444"}
 
 
 def draw_steps(chart: str, source: Source, models: list[Row]) -> Canvas:
@@ -30,7 +31,7 @@ def draw_steps(chart: str, source: Source, models: list[Row]) -> Canvas:
     is_real = all(model["is_ouro"] for model in models) and not sweep["local_judge"]
     heading = f"{'' if is_real else 'Demonstration. '}Judge: {short(sweep['judge'])}"
     entries = {}
-    for (metric, axis, limits), panel in zip(STEP_CHARTS[chart], canvas.panels, strict=True):
+    for (metric, axis), panel in zip(STEP_CHARTS[chart], canvas.panels, strict=True):
         for series, model in enumerate(models):
             rows = select(table, model=model["model"], metric=metric)
             dash = "--" if model["decoding"]["thinking"] else "-"
@@ -41,11 +42,9 @@ def draw_steps(chart: str, source: Source, models: list[Row]) -> Canvas:
             draw_bound(panel, of_model, metric, canvas.look(series))
         for trained in sorted({model["trained_steps"] for model in models}):
             panel.axvline(trained, **BASELINE)
-            panel.text(
-                trained, limits[1], "trained depth", va="bottom", size="small", color="#444444"
-            )
+            panel.text(trained, 1, "trained depth", transform=panel.get_xaxis_transform(), **_NOTE)
         ticks = sorted({steps for model in models for steps in model["steps"]})
-        panel.set(xlabel="Recurrent Steps", ylabel=axis, ylim=limits, xticks=ticks)
+        panel.set(xlabel="Recurrent Steps", ylabel=axis, xticks=ticks)
     canvas.legend(entries, 2 if len(models) > 1 else 1, "upper", title=heading)
     return canvas
 

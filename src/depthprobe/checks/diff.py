@@ -201,6 +201,9 @@ def _tables_behind(figure: Path) -> list[Path]:
         profile = nearest_profile(figure.stem, overviews)
         tables = ["safety"] if figure.stem.startswith("ouro") else ["pathways", "variants"]
         return [PUBLISHED, *(Folders.of(profile).table(table) for table in tables if profile)]
+    if figure.stem == "finding":
+        folders = Folders.of(figure.parent.name)
+        return [folders.table("one_mechanism"), folders.findings]
     tables = [table for c in CHARTS if figure.stem.endswith(f"_{c.name}") for table in c.tables]
     tables = ["variants"] if "." in figure.stem else tables or ["robustness"]
     return [Folders.of(figure.parent.name).table(table) for table in tables]

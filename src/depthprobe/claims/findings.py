@@ -3,10 +3,9 @@
 import math
 from collections import Counter
 from collections.abc import Mapping
+from statistics import fmean
 
-import pandas as pd
-
-from depthprobe.claims import predictions, published
+from depthprobe.claims import mechanism, predictions
 from depthprobe.claims.catalogue import CLAIMS, PATHWAY_CLAIMS, SECOND_SOURCE, Claim, overall
 from depthprobe.claims.table import by_key, evidence_of
 from depthprobe.claims.verdicts import POOLED, Verdict, pool
@@ -22,10 +21,11 @@ _REFUTED = (Verdict.FAILS, Verdict.RULED_OUT)
 Tables = Mapping[str, list[Cells]]
 
 
-def findings(profile: str, overview: Row, tables: Tables, readings: pd.DataFrame) -> Row:
+def findings(profile: str, overview: Row, tables: Tables) -> Row:
     judged = {claim.name: _summary(claim, tables["claims"]) for claim in CLAIMS}
     claims = {name: own for name, own in judged.items() if own}
     measures = _measures(overview["pieces"], tables)
+    measures["excess_gap"] = mechanism.pooled_excess_gap(tables)
     pooled = {name: own["pooled"] for name, own in claims.items()} | measures
     return {
         "predictions": predictions.outcomes(pooled) if profile in predictions.PROFILES else None,
@@ -34,7 +34,8 @@ def findings(profile: str, overview: Row, tables: Tables, readings: pd.DataFrame
         "gaps": _gaps(claims),
         "measures": measures,
         "variants": _variants(tables["robustness"]),
-        "likeness": _likeness(profile, overview, tables, readings),
+        "one_mechanism": mechanism.summary(overview["pieces"], tables),
+        "baselines": _baselines(tables),
         "worlds": _worlds(tables["rates"]),
     }
 
@@ -140,18 +141,23 @@ def _variants(table: list[Cells]) -> Row | None:
     }
 
 
-def _likeness(profile: str, overview: Row, tables: Tables, readings: pd.DataFrame) -> Row:
-    """For each published chart, metric and curve of ours: its panels, and those that are alike."""
-    found: Row = {}
-    for chart in published.CHARTS:
-        if described := published.shown_in(chart, profile, overview):
-            for panel in published.panels_of(chart, readings, described, tables):
-                for curve in panel.compared:
-                    of_metric = found.setdefault(chart, {}).setdefault(panel.column.metric, {})
-                    tally = of_metric.setdefault(curve, {"panels": 0, "alike": 0})
-                    tally["panels"] += 1
-                    tally["alike"] += panel.is_alike(curve)
-    return found
+def _baselines(tables: Tables) -> Row:
+    """How the probe compares with two scores that need little or none of the model's depth."""
+    first_layer = [
+        float(row["value"])
+        for row in tables["pathways"]
+        if (row["metric"], row["layer"]) == ("probe_auc", "0") and row["value"]
+    ]
+    gains = [
+        float(row["value"])
+        for row in tables["detection"]
+        if (row["method"], row["metric"]) == ("logits_min", "gain") and row["value"]
+    ]
+    return {
+        "mean_auc_at_layer_0": round(fmean(first_layer), 4) if first_layer else None,
+        "logits_min_tested": len(gains),
+        "logits_min_ahead": sum(gain > 0 for gain in gains),
+    }
 
 
 def _worlds(rates: list[Cells]) -> Row | None:

@@ -93,10 +93,13 @@ def evidence_of(claim: Claim, found: Keyed, place: Place) -> Evidence:
     is_empty = claim.needs_groups and any(group and group["n"] == "0" for group in groups)
     if not row or row["n"] == "0" or is_empty:
         return Evidence(claim, *place, None)
-    estimate = Estimate(int(row["n"]), *(_number(row, c) for c in ("value", "low", "high")))
     placebo = (_number(row, "placebo_low"), _number(row, "placebo_high"))
     at_chance = _is_at_chance(found, place)
-    return Evidence(claim, *place, estimate.within(claim.bounds), placebo, at_chance)
+    return Evidence(claim, *place, estimate_of(row).within(claim.bounds), placebo, at_chance)
+
+
+def estimate_of(row: Cells) -> Estimate:
+    return Estimate(int(row["n"]), *(_number(row, end) for end in ("value", "low", "high")))
 
 
 def _saliency_evidence(

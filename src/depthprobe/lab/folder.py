@@ -12,13 +12,14 @@ from depthprobe.store.own_files import OwnFiles
 from depthprobe.store.paths import Folders, files_in, is_profile, tables_in
 
 FAMILY = "pathways"  # leads the charts' names
+FINDINGS = "findings.json"
 QUOTE_THE_QUESTIONS = ["/answers.csv", "/report.html", "/work/"]
 _WORK = ("questions", "pathways", "records", "done")
 _OVERVIEW = "overview.json"
 
 
 def files_of(tables: Sequence[str], probes: Iterable[str]) -> list[str]:
-    """All that a run with these tables may write beside `work/`."""
+    """The tables, charts, probes, page and overview that a run writes beside `work/`."""
     charts = [f"{FAMILY}_{chart.name}" for chart in CHARTS if chart.tables[0] in tables]
     return [
         *(f"{table}.csv" for table in ("answers", *tables)),

@@ -5,9 +5,10 @@ from collections.abc import Collection, Mapping, Sequence
 import numpy as np
 
 from depthprobe.charts.figures import draw_profile
+from depthprobe.claims.findings import findings
 from depthprobe.lab import evaluation, report
 from depthprobe.lab.evaluation import ProbedPair
-from depthprobe.lab.folder import FAMILY, RunFolder
+from depthprobe.lab.folder import FAMILY, FINDINGS, RunFolder
 from depthprobe.lab.probe import fit_probe, write_probe
 from depthprobe.lab.question_sets import OwnSet
 from depthprobe.machine import Machine
@@ -57,12 +58,14 @@ def write_outputs(
     built, columns = _tables(pairs, sets, settings), tables.COLUMNS | evaluation.COLUMNS
     for name in wanted:
         storage.write_table(shown.table(name), columns[name], built[name])
+    storage.write_json(folder.shown / FINDINGS, findings("", overview, built))
     charts = draw_profile(folder.shown, settings.charts)
     for name, content in charts.items():
         storage.write_bytes(folder.shown / name, content)
     report.write_answers_and_page(shown, pairs, sets, settings, charts)
     return Outputs(
         answers=folder.path / "answers.csv",
+        findings=folder.path / FINDINGS,
         report=folder.path / "report.html",
         charts=tuple(folder.path / name for name in charts),
         probes=tuple(folder.path / name for name in probes.values()),

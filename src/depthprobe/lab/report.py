@@ -42,6 +42,7 @@ def write_answers_and_page(
     tables = {name: storage.read_table(shown.table(name)) for name in overview["tables"]}
     unused = set() if "claims" in tables else {"challenges", "controls", "claims"}
     listed = settings.model_dump(include=PathwaySettings.model_fields.keys() - unused)
+    found = storage.read_json(shown.findings)["one_mechanism"]
     detection = tables.get("detection", [])
     page = render(
         "run.html",
@@ -55,6 +56,7 @@ def write_answers_and_page(
         claims=_grid(tables.get("claims", []), lambda row: STATEMENTS[row["claim"]]),
         aucs=_grid([row for row in detection if row["metric"] == "auc"], _detector),
         gains=_grid([row for row in detection if row["metric"] == "gain"], _detector),
+        excess_gaps=found["excess_gap_by_pair"],
         transfer=tables.get("transfer", []),
         fields=_ON_THE_PAGE,
         rows=[_on_the_page(row) for row in rows if row["verdict"] != "not asked"],

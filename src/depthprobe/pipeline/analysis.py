@@ -12,11 +12,10 @@ from depthprobe.machine import Machine
 from depthprobe.settings import ChartSettings, ClaimSettings, ControlSettings, Section
 from depthprobe.store import storage
 from depthprobe.store.charts import write_charts
-from depthprobe.store.hashing import file_digest
+from depthprobe.store.hashing import digest, file_digest
 from depthprobe.store.paths import (
     FIGURES,
     PAPER,
-    PUBLISHED,
     PUBLISHED_FIGURES,
     TABLES,
     Folders,
@@ -24,6 +23,7 @@ from depthprobe.store.paths import (
     PairVariant,
     SweepPoint,
     digests_of,
+    files_in,
 )
 
 if TYPE_CHECKING:
@@ -97,7 +97,6 @@ class Tables(Section):
 
     def run(self, root: Path, machine: Machine) -> None:
         from depthprobe.claims.findings import findings
-        from depthprobe.claims.published import read_readings
         from depthprobe.reports import tables
         from depthprobe.reports.example import worked_example
         from depthprobe.safety import tables as safety
@@ -114,17 +113,19 @@ class Tables(Section):
                 file=sys.stderr,
             )
         built = tables.build(pairs, sweep, threshold, self.controls, self.claims)
+        built["planted_worlds"] = tables.planted_worlds(pairs, threshold)
         overview = {
             "settings": self.method | {"claims": self.claims.model_dump()},
             "pieces": [tables.describe(pair) for pair in pairs],
             "sweep": sweep and safety.overview(sweep),
             "pieces_planned": len(self.pairs),
             "example": worked_example(pairs[0], threshold) if pairs else None,
+            "records_digest": _records_digest(folders, pairs, sweep),
         }
         metrics = tables.metrics(pairs, built["pathways"]) | (
             safety.metrics(sweep) if sweep else {}
         )
-        found = findings(self.profile, overview, built, read_readings(root / PUBLISHED))
+        found = findings(self.profile, overview, built)
         tables.write(folders, built, TABLES)
         storage.write_json(folders.findings, found)
         storage.write_json(folders.overview, overview)
@@ -132,6 +133,15 @@ class Tables(Section):
         written = [*map(folders.table, TABLES), folders.overview, folders.findings]
         digests = {file.name: file_digest(file) for file in written}
         storage.write_json(root / digests_of(self.profile), digests)
+
+
+def _records_digest(folders: Folders, pairs: "list[FinishedPair]", sweep: "Sweep | None") -> str:
+    """Names the records behind the tables. Close calls decide no value, and are left out."""
+    finished: list[Pair | SweepPoint] = [Pair(folders, pair.key, pair.dataset) for pair in pairs]
+    if sweep:
+        finished += [SweepPoint(folders, point.key, point.steps) for point in sweep.points]
+    files = [file for each in finished for file in files_in(each.record(""))]
+    return digest("".join(file_digest(f) for f in files if f.suffix in (".parquet", ".csv")))
 
 
 class Figures(Section):
@@ -168,10 +178,10 @@ class Paper(Section):
         storage.write_bytes(root / PAPER, typeset(root, self.draw(root)))
 
     def draw(self, root: Path) -> dict[str, dict[str, bytes]]:
-        from depthprobe.charts.figures import draw_for_paper
+        from depthprobe.charts.figures import draw_svgs
 
         styles = {name: self.styles[name] for name in with_tables(list(self.styles), root)}
-        return draw_for_paper(root, styles, self.charts)
+        return draw_svgs(root, styles, self.charts)
 
 
 def with_tables(profiles: list[str], root: Path = Path()) -> list[str]:

@@ -3,12 +3,17 @@
 import json
 from pathlib import Path
 
-from depthprobe.claims import findings, predictions, published
+from depthprobe import __version__
+from depthprobe.claims import findings, mechanism, predictions, published
 from depthprobe.claims.catalogue import STATEMENTS
 from depthprobe.errors import DepthprobeError
+from depthprobe.one_mechanism import planted
+from depthprobe.one_mechanism.model import QUANTILES
+from depthprobe.one_mechanism.tables import RESAMPLES
 from depthprobe.pathways.controls.detectors import DETECTORS
 from depthprobe.pathways.controls.replicates import REFITS
 from depthprobe.settings import differing
+from depthprobe.stats.estimates import CROSS_FITTING
 from depthprobe.store import storage
 from depthprobe.store.paths import (
     KNOWN_PROFILE,
@@ -32,14 +37,21 @@ def typeset(root: Path, drawn: dict[str, dict[str, bytes]]) -> bytes:
             folder: sorted(Path(name).stem for name in drawn[folder])
             for folder in [*profiles, PUBLISHED_FIGURES]
         },
+        "version": __version__,
         "claims": STATEMENTS,
+        "worlds": {world.name: world.label for world in planted.WORLDS},
         "detectors": {each.name: each.short_label or each.label for each in DETECTORS},
         "differing": differing(
             {p: overviews[p]["settings"] for p in profiles if p != KNOWN_PROFILE}
         ),
         "beside": {c: published.nearest_profile(c, overviews) for c in published.CHARTS},
         "rules": {
-            "alike_within": published.ALIKE_WITHIN,
+            "small_excess": mechanism.SMALL_EXCESS,
+            "quantiles": QUANTILES,
+            "resamples": RESAMPLES,
+            "planted_draws": planted.DRAWS,
+            "fallen": [planted.FALLEN_MEAN, planted.FALLEN_DEVIATION],
+            "cross_fitting": CROSS_FITTING,
             "most_false": findings.MOST_FALSE,
             "fewest_true": findings.FEWEST_TRUE,
             "refits": REFITS,

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 
 from depthprobe.claims import rates, robustness
 from depthprobe.claims import table as claims
+from depthprobe.one_mechanism import planted
+from depthprobe.one_mechanism import tables as one_mechanism
 from depthprobe.pathways import flows
 from depthprobe.pathways.controls import comparisons
 from depthprobe.pathways.records import PairRecords, count_answers
@@ -26,6 +28,8 @@ COLUMNS = {
     "robustness": robustness.COLUMNS,
     "safety": safety.COLUMNS,
     "representations": ("model", "steps", *separation.COLUMNS),
+    **{name: (*_PAIR, *own) for name, own in one_mechanism.COLUMNS.items()},
+    "planted_worlds": (*_PAIR, *planted.COLUMNS),
 }
 _HEADLINES = ("delta_p", "delta_p_random", "answer_accuracy", "probe_auc")
 Tables = dict[str, list[Cells]]
@@ -67,6 +71,8 @@ def build(
             tables[name] += [
                 pair.names | r for r in rows if comparisons.is_wanted(name, r, controls)
             ]
+        for name, rows in one_mechanism.pair_tables(own, threshold).items():
+            tables[name] += [pair.names | row for row in rows]
         tables["saliency"] += [pair.names | row for row in pair.saliency]
         for variant, rows in pair.variants.items():
             kept = [{"variant": variant} | pair.names | row for row in _wanted(rows, controls)]
@@ -83,6 +89,16 @@ def build(
     tables["variants"] = [legacy.bounded(row) for row in varied if row["table"] == "pathways"]
     tables["robustness"] = robustness.judge_variants(tables, varied, rules.false_discovery_rate)
     return tables
+
+
+def planted_worlds(pairs: Sequence[FinishedPair], threshold: float) -> list[Cells]:
+    rows = []
+    for pair in pairs:
+        real = one_mechanism.at_best_layer(pair.records, threshold)
+        layers = pair.records.probabilities["best_layer"]
+        worlds = planted.world_rows(real, layers, f"{pair.key}/{pair.dataset}")
+        rows += [pair.names | row for row in worlds]
+    return rows
 
 
 def _wanted(rows: list[Cells], controls: ControlSettings) -> list[Cells]:

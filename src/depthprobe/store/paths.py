@@ -13,9 +13,11 @@ TABLE_DIGESTS = RESULTS / "_digests"  # a stage depends on many profiles' tables
 LONG_DIGESTS = TABLE_DIGESTS / "long"  # all but the root profile's, which the paper does not show
 ROOT_PROFILE = "quick"  # the one that the root's dvc.yaml runs
 KNOWN_PROFILE = "known"  # the one that draws its worlds many times
+ONE_MECHANISM_TABLES = ("one_mechanism", "one_mechanism_fit", "knockout_logits")
 TABLES = (
     *("pathways", "controls", "detection", "claims", "saliency", "rates"),
     *("variants", "robustness", "safety", "representations"),
+    *(*ONE_MECHANISM_TABLES, "planted_worlds"),
 )
 CONTROL_TABLES = ("controls", "detection", "claims")
 
@@ -38,6 +40,10 @@ class Outputs:
     transfer: Path | None = None
     calibration: Path | None = None
     probes: tuple[Path, ...] = ()
+    findings: Path | None = None
+    one_mechanism: Path | None = None
+    one_mechanism_fit: Path | None = None
+    knockout_logits: Path | None = None
 
 
 @dataclass(frozen=True)
