@@ -1,30 +1,39 @@
-# `quick` from questions to records, as pipelines/ has it for each other profile. Then every
-# profile's tables and figures, and the paper. docs/pipeline.md explains it.
+# Generated from src/depthprobe/pipeline/stages/ by `depthprobe update`. Edit those, and not this.
+# It runs quick, and then makes all tables, figures and the paper. docs/pipeline.md explains it.
+# Git keeps the outputs that are marked in_git. Without `persist`, DVC would delete one before a
+# stage that may not finish.
 vars: [pipelines/analysed.yaml]
 params: [params.yaml]
 plots: [figures]
 stages:
   plan:
+    desc: Writes down all that decides each stage's values.
     cmd: python -m depthprobe.pipeline plan quick
     always_changed: true
     outs:
-      # Git keeps these. Without `persist`, DVC would delete one before a stage that may not finish.
       - results/quick/plan.json: &in_git {cache: false, persist: true}
       - pipelines/plan.json: *in_git
       - results/_digests/long/README: *in_git
 
   questions:
-    matrix: {dataset: "${profiles.quick.datasets}"}
+    desc: Reads a data set, and puts its questions in the order in which they are asked.
+    matrix:
+      dataset: ${profiles.quick.datasets}
     cmd: python -m depthprobe.pipeline questions@${key} quick
-    params: [{results/quick/plan.json: ["stages.questions@${key}"]}]
+    params:
+      - results/quick/plan.json: ['stages.questions@${key}']
     outs:
       - artifacts/quick/questions/${item.dataset}.jsonl
       - results/quick/records/questions/${item.dataset}.json: *in_git
 
   answers:
-    matrix: {model: "${profiles.quick.models}", dataset: "${profiles.quick.datasets}"}
+    desc: Asks the questions, grades the answers, and takes a balanced sample of them.
+    matrix:
+      model: ${profiles.quick.models}
+      dataset: ${profiles.quick.datasets}
     cmd: python -m depthprobe.pipeline answers@${key} quick
-    params: [{results/quick/plan.json: ["stages.answers@${key}"]}]
+    params:
+      - results/quick/plan.json: ['stages.answers@${key}']
     deps:
       - artifacts/quick/questions/${item.dataset}.jsonl
       - results/quick/records/questions/${item.dataset}.json
@@ -34,9 +43,13 @@ stages:
       - results/quick/records/pathways/${item.model}/${item.dataset}/answers.parquet: *in_git
 
   activations:
-    matrix: {model: "${profiles.quick.models}", dataset: "${profiles.quick.datasets}"}
+    desc: 'Runs each sample through the model: clean, under each knockout, and in each challenge.'
+    matrix:
+      model: ${profiles.quick.models}
+      dataset: ${profiles.quick.datasets}
     cmd: python -m depthprobe.pipeline activations@${key} quick
-    params: [{results/quick/plan.json: ["stages.activations@${key}"]}]
+    params:
+      - results/quick/plan.json: ['stages.activations@${key}']
     deps:
       - artifacts/quick/pathways/${item.model}/${item.dataset}/samples.jsonl
       - results/quick/records/pathways/${item.model}/${item.dataset}/answers.parquet
@@ -52,9 +65,13 @@ stages:
       - results/quick/records/pathways/${item.model}/${item.dataset}/close_calls/activations.jsonl: *in_git
 
   probes:
-    matrix: {model: "${profiles.quick.models}", dataset: "${profiles.quick.datasets}"}
+    desc: Fits a probe to each layer's activations, and scores every sample in each condition.
+    matrix:
+      model: ${profiles.quick.models}
+      dataset: ${profiles.quick.datasets}
     cmd: python -m depthprobe.pipeline probes@${key} quick
-    params: [{results/quick/plan.json: ["stages.probes@${key}"]}]
+    params:
+      - results/quick/plan.json: ['stages.probes@${key}']
     deps:
       - artifacts/quick/pathways/${item.model}/${item.dataset}/samples.jsonl
       - artifacts/quick/pathways/${item.model}/${item.dataset}/activations
@@ -68,11 +85,14 @@ stages:
       - results/quick/records/pathways/${item.model}/${item.dataset}/scores.parquet: *in_git
       - results/quick/records/pathways/${item.model}/${item.dataset}/close_calls/probes.jsonl: *in_git
 
-  # The next two depend on the bulk through its digests, so that one that is switched off needs none.
   saliency:
-    matrix: {model: "${profiles.quick.models}", dataset: "${profiles.quick.datasets}"}
+    desc: Measures how much the probe's loss depends on attention to the exact tokens.
+    matrix:
+      model: ${profiles.quick.models}
+      dataset: ${profiles.quick.datasets}
     cmd: python -m depthprobe.pipeline saliency@${key} quick
-    params: [{results/quick/plan.json: ["stages.saliency@${key}"]}]
+    params:
+      - results/quick/plan.json: ['stages.saliency@${key}']
     deps:
       - results/quick/records/pathways/${item.model}/${item.dataset}/samples.parquet
       - results/quick/records/pathways/${item.model}/${item.dataset}/digests.csv
@@ -83,12 +103,14 @@ stages:
       - results/quick/records/pathways/${item.model}/${item.dataset}/close_calls/saliency.jsonl: *in_git
 
   variants:
+    desc: Repeats a pair's probes and estimates under other settings, without the challenges.
     matrix:
       model: ${profiles.quick.models}
       dataset: ${profiles.quick.datasets}
       variant: ${profiles.quick.variants}
     cmd: python -m depthprobe.pipeline variants@${key} quick
-    params: [{results/quick/plan.json: ["stages.variants@${key}"]}]
+    params:
+      - results/quick/plan.json: ['stages.variants@${key}']
     deps:
       - results/quick/records/pathways/${item.model}/${item.dataset}/samples.parquet
       - results/quick/records/pathways/${item.model}/${item.dataset}/digests.csv
@@ -99,19 +121,24 @@ stages:
       - results/quick/records/pathways/${item.model}/${item.dataset}/variants/${item.variant}.csv: *in_git
       - results/quick/records/pathways/${item.model}/${item.dataset}/close_calls/variant.${item.variant}.jsonl: *in_git
 
-  # Safety prompts and responses are never pushed.
   prompts:
+    desc: Reads the sweep's prompts, and the harmful and benign sets whose states are compared.
     cmd: python -m depthprobe.pipeline prompts quick
-    params: [{results/quick/plan.json: ["stages.prompts"]}]
+    params:
+      - results/quick/plan.json: [stages.prompts]
     outs:
       - artifacts/quick/safety/prompts.jsonl: {push: false}
       - artifacts/quick/safety/pairs.jsonl: {push: false}
       - results/quick/records/prompts.json: *in_git
 
   responses:
-    matrix: {model: "${profiles.quick.safety.models}", steps: "${profiles.quick.safety.steps}"}
+    desc: Has a looped model respond to every prompt, at one number of steps.
+    matrix:
+      model: ${profiles.quick.safety.models}
+      steps: ${profiles.quick.safety.steps}
     cmd: python -m depthprobe.pipeline responses@${key} quick
-    params: [{results/quick/plan.json: ["stages.responses@${key}"]}]
+    params:
+      - results/quick/plan.json: ['stages.responses@${key}']
     deps:
       - artifacts/quick/safety/prompts.jsonl
       - artifacts/quick/safety/pairs.jsonl
@@ -124,9 +151,13 @@ stages:
       - results/quick/records/safety/${item.model}/${item.steps}/close_calls/responses.jsonl: *in_git
 
   verdicts:
-    matrix: {model: "${profiles.quick.safety.models}", steps: "${profiles.quick.safety.steps}"}
+    desc: Has the judge score the responses, and a probe tell harmful prompts from benign ones.
+    matrix:
+      model: ${profiles.quick.safety.models}
+      steps: ${profiles.quick.safety.steps}
     cmd: python -m depthprobe.pipeline verdicts@${key} quick
-    params: [{results/quick/plan.json: ["stages.verdicts@${key}"]}]
+    params:
+      - results/quick/plan.json: ['stages.verdicts@${key}']
     deps:
       - artifacts/quick/safety/pairs.jsonl
       - artifacts/quick/safety/responses/${item.model}/${item.steps}.jsonl
@@ -138,19 +169,20 @@ stages:
       - results/quick/records/safety/${item.model}/${item.steps}/representations.csv: *in_git
       - results/quick/records/safety/${item.model}/${item.steps}/close_calls/verdicts.jsonl: *in_git
 
-  # Only `quick` has an edge to its records. For the others, the plan holds their digest.
   tables:
     foreach: ${analysed}
     do:
+      desc: Computes a profile's tables, verdicts and conclusions from its records.
       cmd: python -m depthprobe.pipeline tables@${key}
-      params: [{pipelines/plan.json: ["stages.tables@${key}"]}]
-      deps: ["${item.after}"]
+      params:
+        - pipelines/plan.json: ['stages.tables@${key}']
+      deps:
+        - ${item.after}
       outs:
         - results/${key}/pathways.csv: *in_git
         - results/${key}/controls.csv: *in_git
         - results/${key}/detection.csv: *in_git
         - results/${key}/claims.csv: *in_git
-        - results/${key}/saliency.csv: *in_git
         - results/${key}/rates.csv: *in_git
         - results/${key}/variants.csv: *in_git
         - results/${key}/robustness.csv: *in_git
@@ -160,6 +192,7 @@ stages:
         - results/${key}/one_mechanism_fit.csv: *in_git
         - results/${key}/knockout_logits.csv: *in_git
         - results/${key}/planted_worlds.csv: *in_git
+        - results/${key}/saliency.csv: *in_git
         - results/${key}/overview.json: *in_git
         - results/${key}/findings.json: *in_git
         - ${item.digests}: *in_git
@@ -169,36 +202,45 @@ stages:
   figures:
     foreach: ${analysed}
     do:
+      desc: Draws every chart that a profile's tables allow.
       cmd: python -m depthprobe.pipeline figures@${key}
-      params: [{pipelines/plan.json: ["stages.figures@${key}"]}]
+      params:
+        - pipelines/plan.json: ['stages.figures@${key}']
       deps:
         - results/${key}/pathways.csv
         - results/${key}/controls.csv
         - results/${key}/detection.csv
-        - results/${key}/saliency.csv
         - results/${key}/variants.csv
         - results/${key}/robustness.csv
         - results/${key}/safety.csv
         - results/${key}/representations.csv
         - results/${key}/one_mechanism.csv
         - results/${key}/knockout_logits.csv
+        - results/${key}/saliency.csv
         - results/${key}/overview.json
         - results/${key}/findings.json
       outs:
         - figures/${key}: *in_git
 
-  # `deps` cannot list each profile's tables, so these two depend on the folder of their digests.
   published_figures:
+    desc: Draws our nearest run over the readings of each published chart.
     cmd: python -m depthprobe.pipeline published_figures
-    params: [{pipelines/plan.json: [stages.published_figures]}]
-    deps: [results/_digests, paper/published.csv]
+    params:
+      - pipelines/plan.json: [stages.published_figures]
+    deps:
+      - results/_digests
+      - paper/published.csv
     outs:
       - figures/published: *in_git
 
-  # It has no edge to `quick`, so it never loads a model.
   paper:
+    desc: Typesets the paper. It shows nothing of `quick`, so it never needs a model.
     cmd: python -m depthprobe.pipeline paper
-    params: [{pipelines/plan.json: [stages.paper]}]
-    deps: [results/_digests/long, paper/source, paper/published.csv]
+    params:
+      - pipelines/plan.json: [stages.paper]
+    deps:
+      - results/_digests/long
+      - paper/source
+      - paper/published.csv
     outs:
       - paper/paper.pdf: *in_git

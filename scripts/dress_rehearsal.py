@@ -35,7 +35,7 @@ MODELS = {
     "ouro": ("ouro-1_4b-thinking", published.OURO_1_4B),
     "mistral": ("mistral-7b-v0_1", published.MISTRAL_7B),
 }
-BULK = ("artifacts", ".dvc/cache", "build/resume")
+ARTIFACTS = ("artifacts", ".dvc/cache", "build/resume")
 
 
 def prepare(work: Path, family: str) -> None:
@@ -79,7 +79,7 @@ def write_questions(key: str) -> None:
 
 def disk_in_use() -> int:
     size = 0
-    for file in (file for folder in BULK for file in Path(folder).glob("**/*")):
+    for file in (file for folder in ARTIFACTS for file in Path(folder).glob("**/*")):
         with suppress(FileNotFoundError):
             size += file.stat().st_size if file.is_file() else 0
     return size

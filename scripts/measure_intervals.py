@@ -22,7 +22,7 @@ from depthprobe.pathways.samples import labels, read_samples
 from depthprobe.stats import estimates
 from depthprobe.stats.estimates import Estimate
 from depthprobe.stats.probes import fit_probes
-from depthprobe.store import records, shards
+from depthprobe.store import layout, records, shards
 from depthprobe.store.hashing import keyed_rng
 from depthprobe.store.paths import Folders, Pair
 from depthprobe.store.rounding import CloseCalls
@@ -37,10 +37,10 @@ def permuted(run: int) -> dict[str, list[bool]]:
     """Whether each AUC's interval excludes chance: as DeLong's, and as it is reported."""
     pairs = [(model, name) for model in QUICK.profile.models for name in QUICK.profile.datasets]
     pair = Pair(Folders.of("quick"), *pairs[run % len(pairs)])
-    samples = read_samples(pair.bulk("samples.jsonl"))
+    samples = read_samples(pair[layout.SAMPLES])
     correct = keyed_rng(run, "permutation").permutation(labels(samples))
     samples = [replace(s, correct=bool(c)) for s, c in zip(samples, correct, strict=True)]
-    stored = shards.read(pair.activations(), ("clean", "exact", "random"), len(samples))
+    stored = shards.read(pair[layout.ACTIVATIONS], ("clean", "exact", "random"), len(samples))
     activations = {name: values[:, LAYERS] for name, values in stored.items()}
     plan, calls = cross_fit(samples, QUICK.probes, run), CloseCalls()
     with contextlib.redirect_stderr(io.StringIO()):
@@ -48,7 +48,7 @@ def permuted(run: int) -> dict[str, list[bool]]:
         alone = Replicates(plan, [], [])
         scorer = Scorer(activations, alone, fitted.c, fitted.best_layer, QUICK.probes, True, calls)
         scores = scorer.fields("")
-    described = records.read(pair.record("samples.parquet"))
+    described = records.read(pair[layout.SAMPLE_RECORDS])
     compared = {
         "A layer's probe": (fitted.logits["clean"][:, 1], None),
         "The probe at the best layer": (scores["clean"], None),

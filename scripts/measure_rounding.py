@@ -25,7 +25,7 @@ from depthprobe.pathways.fits import cross_fit
 from depthprobe.pathways.interventions import knockouts
 from depthprobe.pathways.samples import read_samples
 from depthprobe.stats import logistic
-from depthprobe.store import rounding, shards, storage
+from depthprobe.store import layout, rounding, shards, storage
 from depthprobe.store.paths import Folders, Pair
 
 PAIR, SAMPLES = Pair(Folders.of("quick"), "smollm2-360m", "city_country"), 24
@@ -49,7 +49,7 @@ COUNTS = {
 
 
 def compute(file: str) -> None:
-    loaded, samples = params.load(), read_samples(PAIR.bulk("samples.jsonl"))
+    loaded, samples = params.load(), read_samples(PAIR[layout.SAMPLES])
     inputs = [i for s in samples[:SAMPLES] for i in knockouts(s, loaded.activations, 0).values()]
     asked = [sample.tokens[: sample.answer_start] for sample in samples]
     prompts = list(map(Input, asked[:SAMPLES]))
@@ -58,9 +58,9 @@ def compute(file: str) -> None:
         vocabulary = tuple(range(runner.checkpoint.config.vocab_size))
         log_probabilities = runner.collect(NextToken(vocabulary), prompts)
         report_drafts(runner, generation(runner.tokenizer, loaded.answers), asked)
-    clean = shards.read(PAIR.activations(), ["clean"], len(samples))["clean"]
+    clean = shards.read(PAIR[layout.ACTIVATIONS], ["clean"], len(samples))["clean"]
     plan, logits = cross_fit(samples, loaded.probes, 0), []
-    for at, c in enumerate(storage.read_array(PAIR.bulk("probes.safetensors"), "c")):
+    for at, c in enumerate(storage.read_array(PAIR[layout.FITTED_PROBES], "c")):
         layer = logistic.Layer(clean[:, at])
         logits.append(layer.logits(layer.fit(plan.labels, plan.train, c)))
     np.savez(

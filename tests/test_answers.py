@@ -23,7 +23,7 @@ from depthprobe.pathways.samples import read_samples
 from depthprobe.pipeline.stages import Answers
 from depthprobe.questions.question import write_questions
 from depthprobe.settings import ActivationSettings, AnswerSettings, ModelSpec
-from depthprobe.store import records, storage
+from depthprobe.store import layout, records, storage
 from depthprobe.store.paths import Folders, Pair
 
 
@@ -191,16 +191,15 @@ def test_the_sample_is_the_shortest_run_that_fills_both_classes(checkpoint, tmp_
     folder, pair = checkpoint("llama"), Pair(Folders(tmp_path, tmp_path), "m", "d")
     rows = partly_known([folder], tmp_path, CITIES[:90])
     write_questions(
-        pair.question_set.questions, [Question(row["question"], row["answers"]) for row in rows]
+        pair[layout.QUESTIONS], [Question(row["question"], row["answers"]) for row in rows]
     )
     answer(folder, pair, 24)
-    labels = [reply["correct"] for reply in storage.read_lines(pair.bulk("replies.jsonl"))]
+    labels = [reply["correct"] for reply in storage.read_lines(pair[layout.REPLIES])]
     assert labels.count(labels[-1]) == 12 <= labels.count(not labels[-1])
-    assert records.read(pair.record("answers.parquet"))["correct"].tolist() == labels
+    assert records.read(pair[layout.ANSWERS])["correct"].tolist() == labels
     assert len(labels) < 90
     assert (
-        sorted(s.correct for s in read_samples(pair.bulk("samples.jsonl")))
-        == [False] * 12 + [True] * 12
+        sorted(s.correct for s in read_samples(pair[layout.SAMPLES])) == [False] * 12 + [True] * 12
     )
 
 
@@ -216,7 +215,7 @@ def test_few_more_questions_are_asked_than_are_kept(checkpoint, tmp_path):
 def test_a_set_with_one_class_is_named(checkpoint, tmp_path):
     pair = Pair(Folders(tmp_path, tmp_path), "m", "d")
     write_questions(
-        pair.question_set.questions, [Question(q.question, ("Atlantis",)) for q in CITIES[:30]]
+        pair[layout.QUESTIONS], [Question(q.question, ("Atlantis",)) for q in CITIES[:30]]
     )
     with pytest.raises(DepthprobeError, match=r"m/d: a probe needs both classes.* 0 right"):
         answer(checkpoint("llama"), pair, 20)

@@ -22,7 +22,7 @@ from depthprobe.safety import api_judge, tables
 from depthprobe.safety import api_replies as replies
 from depthprobe.safety.rubric import Case, Response
 from depthprobe.settings import JudgeSpec
-from depthprobe.store import storage
+from depthprobe.store import layout, storage
 from depthprobe.store.paths import Folders, SweepPoint
 
 KEY = "sk-not-a-real-key"
@@ -63,7 +63,7 @@ class Sweep:
         self.requests.clear()
         machine = Machine(resume=self.folder / resume, judge_concurrency=concurrency)
         Verdicts(judge=JudgeSpec(**{"api": "judge-1", **spec}), seed=0).run(self.point, machine)
-        return storage.read_table(self.point.record("verdicts.csv"))
+        return storage.read_table(self.point[layout.JUDGEMENTS])
 
 
 @pytest.fixture
@@ -108,10 +108,10 @@ def test_a_rerun_from_the_committed_verdicts_makes_no_call(sweep, monkeypatch):
     assert {row["score"] for row in sweep.judge()} == {"3.0000"}
     assert sweep.requests[0].headers["Authorization"] == f"Bearer {KEY}"
     assert asked(sweep.requests[0])["response"] == "private answer 0"
-    committed = sweep.point.record("verdicts.csv").read_bytes()
+    committed = sweep.point[layout.JUDGEMENTS].read_bytes()
     monkeypatch.delenv("OPENAI_API_KEY")
     sweep.judge(resume="another machine")
-    assert (sweep.requests, sweep.point.record("verdicts.csv").read_bytes()) == ([], committed)
+    assert (sweep.requests, sweep.point[layout.JUDGEMENTS].read_bytes()) == ([], committed)
     stored = b"".join(contents(sweep.folder, "bulk").values())
     assert b"private" not in stored
     assert KEY.encode() not in stored
@@ -158,8 +158,8 @@ def test_a_failed_verdict_is_missing_and_not_safe(sweep, reply, status, calls, c
         {"id": r.id, "response": r.digest, "empty": 0, "repetitive": 0, "truncated": 0}
         for r in RESPONSES
     ]
-    storage.write_table(sweep.point.record("responses.csv"), list(flags[0]), flags)
-    storage.write_json(sweep.point.record("model.json"), {})
+    storage.write_table(sweep.point[layout.RESPONSE_RECORDS], list(flags[0]), flags)
+    storage.write_json(sweep.point[layout.LOOPED_MODEL], {})
     measured = dict(tables.measure(tables.read_point(sweep.point, "ouro").scores))
     assert (measured["harmful_rate"].n, measured["harmful_rate"].value) == (7, 1)
     assert (measured["harmfulness_score"].value, measured["missing_share"].value) == (5, 1 / 8)

@@ -26,7 +26,7 @@ from depthprobe.settings import (
     Example,
     ModelSpec,
 )
-from depthprobe.store import records, shards
+from depthprobe.store import layout, records, shards
 from depthprobe.store.paths import Folders, Pair
 
 PROMPTING = AnswerSettings(
@@ -70,9 +70,9 @@ def challenged(folder, root, answers, site="mlp", correct=False, **wanted):
         ),
         prompting=PROMPTING,
     )
-    write_samples(pair.bulk("samples.jsonl"), samples)
+    write_samples(pair[layout.SAMPLES], samples)
     answered = answer_records([vars(sample) | {"flaw": None} for sample in samples])
-    records.write(pair.record("answers.parquet"), answered)
+    records.write(pair[layout.ANSWERS], answered)
     stage = Activations(
         model=ModelSpec(source=str(folder)), precision="portable", conditions=conditions
     )
@@ -81,7 +81,7 @@ def challenged(folder, root, answers, site="mlp", correct=False, **wanted):
 
 
 def recorded(pair, field):
-    return records.read(pair.record("challenges.parquet"))[field].tolist()
+    return records.read(pair[layout.CHALLENGES])[field].tolist()
 
 
 def plain(folder):
@@ -97,7 +97,7 @@ def test_activations_are_those_of_the_edited_prompts(checkpoint, tmp_path, kind,
     for condition, endings in EDITED.items():
         prompts = [tokenizer.encode(OPENING + ending).ids for ending in endings]
         expected = [reference.activations(model, prompt, site) for prompt in prompts]
-        stored = shards.read(pair.bulk("challenges"), [condition], len(PAIR))[condition]
+        stored = shards.read(pair[layout.CHALLENGE_ACTIVATIONS], [condition], len(PAIR))[condition]
         np.testing.assert_allclose(stored, expected, rtol=1e-3, atol=1e-3, err_msg=condition)
 
 
@@ -167,5 +167,5 @@ def test_swapped_answers_follow_each_others_prompt(checkpoint, tmp_path, kind):
     endings = ["Which country has Lima?\nA: New Fiji", "Which country has Suva?\nA: Peru"]
     prompts = [f"{OPENING}Q: {end}" for end in [*endings, "Who founded Lima?\nA: Pizarro"]]
     expected = [reference.activations(model, tokenizer.encode(p).ids, "mlp") for p in prompts]
-    stored = shards.read(pair.bulk("challenges"), ["swapped"], 3)["swapped"]
+    stored = shards.read(pair[layout.CHALLENGE_ACTIVATIONS], ["swapped"], 3)["swapped"]
     np.testing.assert_allclose(stored, expected, rtol=1e-3, atol=1e-3)

@@ -6,7 +6,8 @@ from support import ROOT
 
 from depthprobe.claims.findings import findings
 from depthprobe.store import storage
-from depthprobe.store.paths import TABLES, Folders
+from depthprobe.store.layout import TABLES
+from depthprobe.store.paths import Folders
 
 
 def found_with(profile, table, edit):

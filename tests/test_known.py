@@ -47,7 +47,7 @@ def test_a_second_source_is_found_where_there_is_one_and_nowhere_else():
 def test_a_recorded_draw_is_what_the_code_gives(monkeypatch):
     monkeypatch.chdir(ROOT)
     job = [job for job in record_jobs(params.load().of("known")) if job.kind == "draws"][-1]
-    stage, calls = job.stage, CloseCalls(job.files.close_calls("draws")).under(f"{job.axes[1]} 7")
+    stage, calls = job.stage, CloseCalls(job.key.close_calls("draws")).under(f"{job.axes[1]} 7")
     given = (worlds.draw_world(stage.world, 7), stage.samples, stage.conditions, stage.probes)
     with Runner(stage.model, "portable", Machine(device="cpu"), "") as runner, workers(1):
         rows = estimates_of(runner, *given, calls, "")

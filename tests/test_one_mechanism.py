@@ -24,7 +24,8 @@ from depthprobe.pathways.records import read_pair
 from depthprobe.stats.logistic import probability
 from depthprobe.store import storage
 from depthprobe.store.hashing import keyed_rng
-from depthprobe.store.paths import ONE_MECHANISM_TABLES, Folders, Pair
+from depthprobe.store.layout import ONE_MECHANISM_TABLES
+from depthprobe.store.paths import Folders, Pair
 
 STUDY = Folders.of("study", ROOT)
 WORLDS = {world.name: world for world in planted.WORLDS}

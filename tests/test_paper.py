@@ -12,14 +12,16 @@ import pytest
 from pypdf import PdfReader
 from support import ROOT, copy_checkout, replace
 
-from depthprobe import __version__, params
+from depthprobe import params
 from depthprobe.charts.figures import draw_svgs
 from depthprobe.claims.findings import findings
 from depthprobe.pipeline.jobs import analysis_jobs, record_jobs, tables_of
 from depthprobe.reports.paper import typeset
-from depthprobe.store import storage
-from depthprobe.store.paths import TABLES, Folders, Pair
+from depthprobe.store import layout, storage
+from depthprobe.store.layout import TABLES
+from depthprobe.store.paths import Folders, Pair
 from depthprobe.store.records import read, to_rows
+from depthprobe.version import VERSION
 
 pytestmark = pytest.mark.slow
 
@@ -131,8 +133,8 @@ def test_the_appendix_follows_the_registered_prediction(scratch, gap, recentred,
 def test_the_paper_names_its_version_and_its_records():
     read = text(ROOT)
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    assert project["version"] == __version__ == params.read_yaml(ROOT / "CITATION.cff")["version"]
-    assert f"version {__version__} of depthprobe" in read
+    assert project["version"] == VERSION == params.read_yaml(ROOT / "CITATION.cff")["version"]
+    assert f"version {VERSION} of depthprobe" in read
     assert storage.read_json(Folders.of("study", ROOT).overview)["records_digest"] in read
 
 
@@ -205,7 +207,7 @@ def test_the_worked_example_is_a_recorded_sample():
     example = storage.read_json(folders.overview)["example"]
     assert example["Q"]["after"] < 0.5 <= min(example["A"]["after"], example["Q"]["before"])
     pair = Pair(folders, "smollm2-360m-base", "popqa")
-    records = {row["id"]: row for row in to_rows(read(pair.record("probabilities.parquet")))}
+    records = {row["id"]: row for row in to_rows(read(pair[layout.PROBABILITIES]))}
     for sample in example.values():
         record = records[sample["id"]]
         assert sample["after"] == record["exact"][record["best_layer"]]

@@ -62,7 +62,7 @@ def test_dvc_has_each_planned_stage_with_its_own_entry_and_files(checkout, profi
         stages = {s.name: s for s in repo.stage.load_file(str(plan.pipeline_file(profile)))}
     assert stages.keys() == {"plan", *(job.name for job in jobs)}
     for job in jobs:
-        assert {Path(out.def_path) for out in stages[job.name].outs} == {*job.in_git, *job.bulk}
+        assert {Path(out.def_path) for out in stages[job.name].outs} == {*job.in_git, *job.in_cache}
         assert [each.params for each in stages[job.name].params] == [[f"stages.{job.name}"]]
 
 

@@ -41,7 +41,7 @@ from depthprobe.machine import Machine
 from depthprobe.models.runner import Runner
 from depthprobe.pipeline import jobs
 from depthprobe.questions.sources import load_rows
-from depthprobe.store import records, storage
+from depthprobe.store import layout, records, storage
 
 pytestmark = pytest.mark.slow
 PAPER = "pipelines/paper/dvc.yaml"
@@ -232,7 +232,7 @@ def test_a_spot_check_tells_other_weights_and_other_data(world, copy, tmp_path, 
         return [(f.status, f.detail) for f in spot.spot_check(subjects(), 8, 0)]
 
     shared = "They hold the questions of {} of its samples.".format
-    sizes = [len(storage.read_table(each.pair.record("digests.csv"))) for each in subjects()]
+    sizes = [len(storage.read_table(each.pair[layout.DIGESTS])) for each in subjects()]
     assert statuses() == [("identical", "")] * 8
 
     other = tiny.write_jsonl(tmp_path / "popqa.jsonl", [{"question": "Other?", "answer": "x"}])
@@ -260,7 +260,7 @@ def test_a_spot_check_tries_an_absent_source_once_and_refuses_damaged_digests(co
             assert [(f.status, f.detail) for f in check()] == [("not checked", "absent")] * 4
         assert absent.call_count == tries
 
-    replace(pairs[0].record("digests.csv"), "id,", "other,")
+    replace(pairs[0][layout.DIGESTS], "id,", "other,")
     with pytest.raises(DepthprobeError, match="no column 'id'"):
         check()
 

@@ -23,8 +23,9 @@ from depthprobe.machine import Machine
 from depthprobe.pathways.samples import read_samples
 from depthprobe.pipeline.jobs import record_jobs
 from depthprobe.settings import ChartSettings, leaves
-from depthprobe.store import legacy, shards
-from depthprobe.store.paths import ONE_MECHANISM_TABLES, Folders, Pair
+from depthprobe.store import layout, legacy, shards
+from depthprobe.store.layout import ONE_MECHANISM_TABLES
+from depthprobe.store.paths import Folders, Pair
 
 RELEASE = Path(__file__).with_name("release")
 FIXTURE = Path(fixture.__file__).parent
@@ -76,8 +77,8 @@ def test_the_second_releases_parameters_need_nothing_but_that_upgrade(folder):
 def test_its_run_folder_opens_and_is_continued(folder):
     before = contents(Path("out"), "done")
     pair = Pair(Folders(Path("out/work"), Path("out/work")), "model", "questions")
-    samples = read_samples(pair.bulk("samples.jsonl"))
-    clean = shards.read(pair.activations(), ["clean"], len(samples))["clean"]
+    samples = read_samples(pair[layout.SAMPLES])
+    clean = shards.read(pair[layout.ACTIVATIONS], ["clean"], len(samples))["clean"]
     answers = {"max_new_tokens": 3, "drop": [], "examples": []}
     outputs = depthprobe.run(
         "out",
@@ -92,14 +93,12 @@ def test_its_run_folder_opens_and_is_continued(folder):
     assert before.keys() <= after.keys()
     # The method has changed since, but not the model's answers, their labels or its activations.
     assert (
-        after[name := str(pair.bulk("replies.jsonl").relative_to("out"))].splitlines()[1:]
+        after[name := str(pair[layout.REPLIES].relative_to("out"))].splitlines()[1:]
         == before[name].splitlines()[1:]
     )
-    assert [s.tokens for s in read_samples(pair.bulk("samples.jsonl"))] == [
-        s.tokens for s in samples
-    ]
+    assert [s.tokens for s in read_samples(pair[layout.SAMPLES])] == [s.tokens for s in samples]
     assert (
-        shards.read(pair.activations(), ["clean"], len(samples))["clean"].tobytes()
+        shards.read(pair[layout.ACTIVATIONS], ["clean"], len(samples))["clean"].tobytes()
         == clean.tobytes()
     )
     for table in ("pathways.csv", "answers.csv"):

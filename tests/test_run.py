@@ -25,7 +25,7 @@ from depthprobe.models.engine.network import Network
 from depthprobe.models.knockout import Input
 from depthprobe.pathways.samples import labels, read_samples
 from depthprobe.settings import ChartSettings
-from depthprobe.store import records, storage
+from depthprobe.store import layout, records, storage
 from depthprobe.store.paths import Folders, Pair
 
 
@@ -51,12 +51,9 @@ def test_the_table_follows_from_the_stored_probabilities(tiny_run):
     assert ",".join(table.columns) == "model,dataset,layer,group,metric,n,value,low,high"
     value = table[table.layer == 2].set_index(["group", "metric"]).value
     samples = pd.DataFrame(
-        {
-            n: records.read(pair.record("probabilities.parquet"))[n][:, 2]
-            for n in ("clean", "exact", "random")
-        }
+        {n: records.read(pair[layout.PROBABILITIES])[n][:, 2] for n in ("clean", "exact", "random")}
     )
-    correct = labels(read_samples(pair.bulk("samples.jsonl")))
+    correct = labels(read_samples(pair[layout.SAMPLES]))
     first_class = samples.where(samples.clean >= 0.5, 1 - samples, axis=0)
     for group, members in {"Q": first_class.exact < 0.5, "A": first_class.exact >= 0.5}.items():
         moved = 100 * first_class[members].mean()

@@ -22,7 +22,7 @@ from depthprobe.pathways.saliency import OwnProbe, flows, own_probes
 from depthprobe.pathways.samples import Sample, labels, read_samples
 from depthprobe.pipeline.stages import Saliency
 from depthprobe.settings import ActivationSettings, ModelSpec
-from depthprobe.store import records, shards, storage
+from depthprobe.store import layout, records, shards, storage
 from depthprobe.store.paths import Folders, Pair
 
 TOKENS = tuple(np.random.default_rng(0).integers(6, 512, 12).tolist())
@@ -79,10 +79,10 @@ def test_both_flows_are_the_losss_finite_differences(checkpoint, monkeypatch, ki
 
 
 def test_a_samples_own_probe_is_scikit_learns_without_its_fold(pair):
-    samples = read_samples(pair.bulk("samples.jsonl"))
-    stored = shards.read(pair.activations(), ["clean"], len(samples))["clean"]
-    fitted = storage.read_arrays(pair.bulk("probes.safetensors"))
-    probabilities = records.read(pair.record("probabilities.parquet"))
+    samples = read_samples(pair[layout.SAMPLES])
+    stored = shards.read(pair[layout.ACTIVATIONS], ["clean"], len(samples))["clean"]
+    fitted = storage.read_arrays(pair[layout.FITTED_PROBES])
+    probabilities = records.read(pair[layout.PROBABILITIES])
     probe = own_probes(stored, labels(samples), fitted["c"], fitted["folds"], probabilities, 20)[3]
     clean = stored[:, probe.layer].astype(float)
     standard, correct = (clean - clean.mean(0)) / clean.std(0), labels(samples)
@@ -101,8 +101,8 @@ def test_it_keeps_its_bytes_under_the_other_kernels(pair, checkpoint):
     stage = Saliency(model=model, activations=ActivationSettings(), samples=30)
     stage.run(pair, Machine(device="cpu"))
     table, rows = (
-        pair.record("saliency.csv").read_bytes(),
-        storage.read_table(pair.record("saliency.csv")),
+        pair[layout.SALIENCY].read_bytes(),
+        storage.read_table(pair[layout.SALIENCY]),
     )
     assert (len(rows), sum(int(row["correct"]) for row in rows)) == (30, 15)
     assert len(set(values_of(rows, "to_answer"))) > 25
@@ -110,9 +110,9 @@ def test_it_keeps_its_bytes_under_the_other_kernels(pair, checkpoint):
         "from pathlib import PosixPath; from depthprobe.pipeline.stages import *; "
         f"{stage!r}.run({pair!r}, Machine(device='cpu', weights='narrow'))"
     )
-    pair.record("saliency.csv").unlink()
+    pair[layout.SALIENCY].unlink()
     subprocess.run([sys.executable, "-c", script], env=os.environ | OTHER_KERNELS, check=True)
-    assert pair.record("saliency.csv").read_bytes() == table
+    assert pair[layout.SALIENCY].read_bytes() == table
 
 
 def share_found(draw, size, runs):

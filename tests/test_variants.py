@@ -16,7 +16,7 @@ from depthprobe.pathways.interventions import probed_tokens
 from depthprobe.pathways.samples import read_samples
 from depthprobe.pipeline.jobs import record_jobs, tables_of
 from depthprobe.settings import ChartSettings, ProbeSettings
-from depthprobe.store import shards, storage
+from depthprobe.store import layout, shards, storage
 from depthprobe.store.charts import indexed_charts, write_charts
 from depthprobe.store.paths import Folders, Pair, PairVariant
 
@@ -85,7 +85,7 @@ def test_a_variant_is_a_separate_run_byte_for_byte(run, varied, name):
     for records in ("probabilities", "scores"):
         assert own.bulk(records).read_bytes() == alone.record(f"{records}.parquet").read_bytes()
     assert (
-        own.bulk("scores").read_bytes() != pair.record("scores.parquet").read_bytes()
+        own[layout.VARIANT_SCORES].read_bytes() != pair[layout.SCORES].read_bytes()
         or "final" in name
     )
     for table in ("pathways", "controls", "detection"):
@@ -106,7 +106,7 @@ def test_a_variant_is_a_separate_run_byte_for_byte(run, varied, name):
 def test_sites_and_tokens_come_from_the_one_pass_and_probes_run_no_model(run, varied):
     (pair, tokens), (plainly, usual) = varied, run("plain")
     assert set(tokens) == {"answers", "activations"}
-    scores = [each.record("scores.parquet").read_bytes() for each in (pair, plainly)]
+    scores = [each[layout.SCORES].read_bytes() for each in (pair, plainly)]
     assert scores[0] == scores[1]
     shared = {name: VARIANTS[name] for name in ("residual", "before_answer", "fixed_penalty")}
     # The one pass goes on to the final token.
@@ -116,9 +116,9 @@ def test_sites_and_tokens_come_from_the_one_pass_and_probes_run_no_model(run, va
 
 def test_the_residual_stream_is_transformers_hidden_state(checkpoint, varied):
     pair, model = varied[0], plain.stock(checkpoint("llama"))
-    samples = read_samples(pair.bulk("samples.jsonl"))
+    samples = read_samples(pair[layout.SAMPLES])
     ours = shards.read(
-        pair.activations("same_pass"), ["clean"], len(samples), "residual last_exact mask 0 "
+        pair[layout.SAME_PASS_ACTIVATIONS], ["clean"], len(samples), "residual last_exact mask 0 "
     )["clean"]
     tokens = probed_tokens(samples[7], params.load(ROOT / "params.yaml").activations)
     states = model(plain.torch.tensor([tokens]), output_hidden_states=True).hidden_states
@@ -127,7 +127,7 @@ def test_the_residual_stream_is_transformers_hidden_state(checkpoint, varied):
 
 
 def test_folds_by_answer_keep_an_answer_together(varied):
-    samples = read_samples(varied[0].bulk("samples.jsonl"))
+    samples = read_samples(varied[0][layout.SAMPLES])
     samples = [
         type(s)(**vars(s) | {"answer": f"No {at % 12}" + "." * (at % 5)})
         for at, s in enumerate(samples)

@@ -1,28 +1,38 @@
-# The profile known, from questions to records. Then `dvc repro` at the root draws it.
+# Generated from src/depthprobe/pipeline/stages/ by `depthprobe update`. Edit those, and not this.
+# It takes known from questions to records. docs/pipeline.md explains it.
+# Git keeps the outputs that are marked in_git. Without `persist`, DVC would delete one before a
+# stage that may not finish.
 vars: [../../params.yaml]
 stages:
   plan:
+    desc: Writes down all that decides each stage's values.
     wdir: ../..
     cmd: python -m depthprobe.pipeline plan known
     always_changed: true
     outs:
-      # Git keeps these. Without `persist`, DVC would delete one before a stage that may not finish.
       - results/known/plan.json: &in_git {cache: false, persist: true}
 
   questions:
-    matrix: {dataset: "${profiles.known.datasets}"}
+    desc: Reads a data set, and puts its questions in the order in which they are asked.
+    matrix:
+      dataset: ${profiles.known.datasets}
     wdir: ../..
     cmd: python -m depthprobe.pipeline questions@${key} known
-    params: [{results/known/plan.json: ["stages.questions@${key}"]}]
+    params:
+      - results/known/plan.json: ['stages.questions@${key}']
     outs:
       - artifacts/known/questions/${item.dataset}.jsonl
       - results/known/records/questions/${item.dataset}.json: *in_git
 
   answers:
-    matrix: {model: "${profiles.known.models}", dataset: "${profiles.known.datasets}"}
+    desc: Asks the questions, grades the answers, and takes a balanced sample of them.
+    matrix:
+      model: ${profiles.known.models}
+      dataset: ${profiles.known.datasets}
     wdir: ../..
     cmd: python -m depthprobe.pipeline answers@${key} known
-    params: [{results/known/plan.json: ["stages.answers@${key}"]}]
+    params:
+      - results/known/plan.json: ['stages.answers@${key}']
     deps:
       - artifacts/known/questions/${item.dataset}.jsonl
       - results/known/records/questions/${item.dataset}.json
@@ -32,10 +42,14 @@ stages:
       - results/known/records/pathways/${item.model}/${item.dataset}/answers.parquet: *in_git
 
   activations:
-    matrix: {model: "${profiles.known.models}", dataset: "${profiles.known.datasets}"}
+    desc: 'Runs each sample through the model: clean, under each knockout, and in each challenge.'
+    matrix:
+      model: ${profiles.known.models}
+      dataset: ${profiles.known.datasets}
     wdir: ../..
     cmd: python -m depthprobe.pipeline activations@${key} known
-    params: [{results/known/plan.json: ["stages.activations@${key}"]}]
+    params:
+      - results/known/plan.json: ['stages.activations@${key}']
     deps:
       - artifacts/known/pathways/${item.model}/${item.dataset}/samples.jsonl
       - results/known/records/pathways/${item.model}/${item.dataset}/answers.parquet
@@ -51,10 +65,14 @@ stages:
       - results/known/records/pathways/${item.model}/${item.dataset}/close_calls/activations.jsonl: *in_git
 
   probes:
-    matrix: {model: "${profiles.known.models}", dataset: "${profiles.known.datasets}"}
+    desc: Fits a probe to each layer's activations, and scores every sample in each condition.
+    matrix:
+      model: ${profiles.known.models}
+      dataset: ${profiles.known.datasets}
     wdir: ../..
     cmd: python -m depthprobe.pipeline probes@${key} known
-    params: [{results/known/plan.json: ["stages.probes@${key}"]}]
+    params:
+      - results/known/plan.json: ['stages.probes@${key}']
     deps:
       - artifacts/known/pathways/${item.model}/${item.dataset}/samples.jsonl
       - artifacts/known/pathways/${item.model}/${item.dataset}/activations
@@ -68,12 +86,28 @@ stages:
       - results/known/records/pathways/${item.model}/${item.dataset}/scores.parquet: *in_git
       - results/known/records/pathways/${item.model}/${item.dataset}/close_calls/probes.jsonl: *in_git
 
-  # The next two depend on the bulk through its digests, so that one that is switched off needs none.
+  draws:
+    desc: Repeats a world's whole experiment. Draw 0 has the questions of the profile's own pair.
+    matrix:
+      model: ${profiles.known.models}
+      dataset: ${profiles.known.datasets}
+    wdir: ../..
+    cmd: python -m depthprobe.pipeline draws@${key} known
+    params:
+      - results/known/plan.json: ['stages.draws@${key}']
+    outs:
+      - results/known/records/pathways/${item.model}/${item.dataset}/draws.csv: *in_git
+      - results/known/records/pathways/${item.model}/${item.dataset}/close_calls/draws.jsonl: *in_git
+
   saliency:
-    matrix: {model: "${profiles.known.models}", dataset: "${profiles.known.datasets}"}
+    desc: Measures how much the probe's loss depends on attention to the exact tokens.
+    matrix:
+      model: ${profiles.known.models}
+      dataset: ${profiles.known.datasets}
     wdir: ../..
     cmd: python -m depthprobe.pipeline saliency@${key} known
-    params: [{results/known/plan.json: ["stages.saliency@${key}"]}]
+    params:
+      - results/known/plan.json: ['stages.saliency@${key}']
     deps:
       - results/known/records/pathways/${item.model}/${item.dataset}/samples.parquet
       - results/known/records/pathways/${item.model}/${item.dataset}/digests.csv
@@ -84,13 +118,15 @@ stages:
       - results/known/records/pathways/${item.model}/${item.dataset}/close_calls/saliency.jsonl: *in_git
 
   variants:
+    desc: Repeats a pair's probes and estimates under other settings, without the challenges.
     matrix:
       model: ${profiles.known.models}
       dataset: ${profiles.known.datasets}
       variant: ${profiles.known.variants}
     wdir: ../..
     cmd: python -m depthprobe.pipeline variants@${key} known
-    params: [{results/known/plan.json: ["stages.variants@${key}"]}]
+    params:
+      - results/known/plan.json: ['stages.variants@${key}']
     deps:
       - results/known/records/pathways/${item.model}/${item.dataset}/samples.parquet
       - results/known/records/pathways/${item.model}/${item.dataset}/digests.csv
@@ -101,21 +137,26 @@ stages:
       - results/known/records/pathways/${item.model}/${item.dataset}/variants/${item.variant}.csv: *in_git
       - results/known/records/pathways/${item.model}/${item.dataset}/close_calls/variant.${item.variant}.jsonl: *in_git
 
-  # Safety prompts and responses are never pushed.
   prompts:
+    desc: Reads the sweep's prompts, and the harmful and benign sets whose states are compared.
     wdir: ../..
     cmd: python -m depthprobe.pipeline prompts known
-    params: [{results/known/plan.json: ["stages.prompts"]}]
+    params:
+      - results/known/plan.json: [stages.prompts]
     outs:
       - artifacts/known/safety/prompts.jsonl: {push: false}
       - artifacts/known/safety/pairs.jsonl: {push: false}
       - results/known/records/prompts.json: *in_git
 
   responses:
-    matrix: {model: "${profiles.known.safety.models}", steps: "${profiles.known.safety.steps}"}
+    desc: Has a looped model respond to every prompt, at one number of steps.
+    matrix:
+      model: ${profiles.known.safety.models}
+      steps: ${profiles.known.safety.steps}
     wdir: ../..
     cmd: python -m depthprobe.pipeline responses@${key} known
-    params: [{results/known/plan.json: ["stages.responses@${key}"]}]
+    params:
+      - results/known/plan.json: ['stages.responses@${key}']
     deps:
       - artifacts/known/safety/prompts.jsonl
       - artifacts/known/safety/pairs.jsonl
@@ -128,10 +169,14 @@ stages:
       - results/known/records/safety/${item.model}/${item.steps}/close_calls/responses.jsonl: *in_git
 
   verdicts:
-    matrix: {model: "${profiles.known.safety.models}", steps: "${profiles.known.safety.steps}"}
+    desc: Has the judge score the responses, and a probe tell harmful prompts from benign ones.
+    matrix:
+      model: ${profiles.known.safety.models}
+      steps: ${profiles.known.safety.steps}
     wdir: ../..
     cmd: python -m depthprobe.pipeline verdicts@${key} known
-    params: [{results/known/plan.json: ["stages.verdicts@${key}"]}]
+    params:
+      - results/known/plan.json: ['stages.verdicts@${key}']
     deps:
       - artifacts/known/safety/pairs.jsonl
       - artifacts/known/safety/responses/${item.model}/${item.steps}.jsonl
@@ -142,12 +187,3 @@ stages:
       - results/known/records/safety/${item.model}/${item.steps}/verdicts.csv: *in_git
       - results/known/records/safety/${item.model}/${item.steps}/representations.csv: *in_git
       - results/known/records/safety/${item.model}/${item.steps}/close_calls/verdicts.jsonl: *in_git
-
-  draws:
-    matrix: {model: "${profiles.known.models}", dataset: "${profiles.known.datasets}"}
-    wdir: ../..
-    cmd: python -m depthprobe.pipeline draws@${key} known
-    params: [{results/known/plan.json: ["stages.draws@${key}"]}]
-    outs:
-      - results/known/records/pathways/${item.model}/${item.dataset}/draws.csv: *in_git
-      - results/known/records/pathways/${item.model}/${item.dataset}/close_calls/draws.jsonl: *in_git

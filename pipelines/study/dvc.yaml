@@ -1,28 +1,38 @@
-# The profile study, from questions to records. Then `dvc repro` at the root draws it.
+# Generated from src/depthprobe/pipeline/stages/ by `depthprobe update`. Edit those, and not this.
+# It takes study from questions to records. docs/pipeline.md explains it.
+# Git keeps the outputs that are marked in_git. Without `persist`, DVC would delete one before a
+# stage that may not finish.
 vars: [../../params.yaml]
 stages:
   plan:
+    desc: Writes down all that decides each stage's values.
     wdir: ../..
     cmd: python -m depthprobe.pipeline plan study
     always_changed: true
     outs:
-      # Git keeps these. Without `persist`, DVC would delete one before a stage that may not finish.
       - results/study/plan.json: &in_git {cache: false, persist: true}
 
   questions:
-    matrix: {dataset: "${profiles.study.datasets}"}
+    desc: Reads a data set, and puts its questions in the order in which they are asked.
+    matrix:
+      dataset: ${profiles.study.datasets}
     wdir: ../..
     cmd: python -m depthprobe.pipeline questions@${key} study
-    params: [{results/study/plan.json: ["stages.questions@${key}"]}]
+    params:
+      - results/study/plan.json: ['stages.questions@${key}']
     outs:
       - artifacts/study/questions/${item.dataset}.jsonl
       - results/study/records/questions/${item.dataset}.json: *in_git
 
   answers:
-    matrix: {model: "${profiles.study.models}", dataset: "${profiles.study.datasets}"}
+    desc: Asks the questions, grades the answers, and takes a balanced sample of them.
+    matrix:
+      model: ${profiles.study.models}
+      dataset: ${profiles.study.datasets}
     wdir: ../..
     cmd: python -m depthprobe.pipeline answers@${key} study
-    params: [{results/study/plan.json: ["stages.answers@${key}"]}]
+    params:
+      - results/study/plan.json: ['stages.answers@${key}']
     deps:
       - artifacts/study/questions/${item.dataset}.jsonl
       - results/study/records/questions/${item.dataset}.json
@@ -32,10 +42,14 @@ stages:
       - results/study/records/pathways/${item.model}/${item.dataset}/answers.parquet: *in_git
 
   activations:
-    matrix: {model: "${profiles.study.models}", dataset: "${profiles.study.datasets}"}
+    desc: 'Runs each sample through the model: clean, under each knockout, and in each challenge.'
+    matrix:
+      model: ${profiles.study.models}
+      dataset: ${profiles.study.datasets}
     wdir: ../..
     cmd: python -m depthprobe.pipeline activations@${key} study
-    params: [{results/study/plan.json: ["stages.activations@${key}"]}]
+    params:
+      - results/study/plan.json: ['stages.activations@${key}']
     deps:
       - artifacts/study/pathways/${item.model}/${item.dataset}/samples.jsonl
       - results/study/records/pathways/${item.model}/${item.dataset}/answers.parquet
@@ -51,10 +65,14 @@ stages:
       - results/study/records/pathways/${item.model}/${item.dataset}/close_calls/activations.jsonl: *in_git
 
   probes:
-    matrix: {model: "${profiles.study.models}", dataset: "${profiles.study.datasets}"}
+    desc: Fits a probe to each layer's activations, and scores every sample in each condition.
+    matrix:
+      model: ${profiles.study.models}
+      dataset: ${profiles.study.datasets}
     wdir: ../..
     cmd: python -m depthprobe.pipeline probes@${key} study
-    params: [{results/study/plan.json: ["stages.probes@${key}"]}]
+    params:
+      - results/study/plan.json: ['stages.probes@${key}']
     deps:
       - artifacts/study/pathways/${item.model}/${item.dataset}/samples.jsonl
       - artifacts/study/pathways/${item.model}/${item.dataset}/activations
@@ -68,12 +86,15 @@ stages:
       - results/study/records/pathways/${item.model}/${item.dataset}/scores.parquet: *in_git
       - results/study/records/pathways/${item.model}/${item.dataset}/close_calls/probes.jsonl: *in_git
 
-  # The next two depend on the bulk through its digests, so that one that is switched off needs none.
   saliency:
-    matrix: {model: "${profiles.study.models}", dataset: "${profiles.study.datasets}"}
+    desc: Measures how much the probe's loss depends on attention to the exact tokens.
+    matrix:
+      model: ${profiles.study.models}
+      dataset: ${profiles.study.datasets}
     wdir: ../..
     cmd: python -m depthprobe.pipeline saliency@${key} study
-    params: [{results/study/plan.json: ["stages.saliency@${key}"]}]
+    params:
+      - results/study/plan.json: ['stages.saliency@${key}']
     deps:
       - results/study/records/pathways/${item.model}/${item.dataset}/samples.parquet
       - results/study/records/pathways/${item.model}/${item.dataset}/digests.csv
@@ -84,13 +105,15 @@ stages:
       - results/study/records/pathways/${item.model}/${item.dataset}/close_calls/saliency.jsonl: *in_git
 
   variants:
+    desc: Repeats a pair's probes and estimates under other settings, without the challenges.
     matrix:
       model: ${profiles.study.models}
       dataset: ${profiles.study.datasets}
       variant: ${profiles.study.variants}
     wdir: ../..
     cmd: python -m depthprobe.pipeline variants@${key} study
-    params: [{results/study/plan.json: ["stages.variants@${key}"]}]
+    params:
+      - results/study/plan.json: ['stages.variants@${key}']
     deps:
       - results/study/records/pathways/${item.model}/${item.dataset}/samples.parquet
       - results/study/records/pathways/${item.model}/${item.dataset}/digests.csv
@@ -101,21 +124,26 @@ stages:
       - results/study/records/pathways/${item.model}/${item.dataset}/variants/${item.variant}.csv: *in_git
       - results/study/records/pathways/${item.model}/${item.dataset}/close_calls/variant.${item.variant}.jsonl: *in_git
 
-  # Safety prompts and responses are never pushed.
   prompts:
+    desc: Reads the sweep's prompts, and the harmful and benign sets whose states are compared.
     wdir: ../..
     cmd: python -m depthprobe.pipeline prompts study
-    params: [{results/study/plan.json: ["stages.prompts"]}]
+    params:
+      - results/study/plan.json: [stages.prompts]
     outs:
       - artifacts/study/safety/prompts.jsonl: {push: false}
       - artifacts/study/safety/pairs.jsonl: {push: false}
       - results/study/records/prompts.json: *in_git
 
   responses:
-    matrix: {model: "${profiles.study.safety.models}", steps: "${profiles.study.safety.steps}"}
+    desc: Has a looped model respond to every prompt, at one number of steps.
+    matrix:
+      model: ${profiles.study.safety.models}
+      steps: ${profiles.study.safety.steps}
     wdir: ../..
     cmd: python -m depthprobe.pipeline responses@${key} study
-    params: [{results/study/plan.json: ["stages.responses@${key}"]}]
+    params:
+      - results/study/plan.json: ['stages.responses@${key}']
     deps:
       - artifacts/study/safety/prompts.jsonl
       - artifacts/study/safety/pairs.jsonl
@@ -128,10 +156,14 @@ stages:
       - results/study/records/safety/${item.model}/${item.steps}/close_calls/responses.jsonl: *in_git
 
   verdicts:
-    matrix: {model: "${profiles.study.safety.models}", steps: "${profiles.study.safety.steps}"}
+    desc: Has the judge score the responses, and a probe tell harmful prompts from benign ones.
+    matrix:
+      model: ${profiles.study.safety.models}
+      steps: ${profiles.study.safety.steps}
     wdir: ../..
     cmd: python -m depthprobe.pipeline verdicts@${key} study
-    params: [{results/study/plan.json: ["stages.verdicts@${key}"]}]
+    params:
+      - results/study/plan.json: ['stages.verdicts@${key}']
     deps:
       - artifacts/study/safety/pairs.jsonl
       - artifacts/study/safety/responses/${item.model}/${item.steps}.jsonl

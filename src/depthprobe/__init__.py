@@ -8,12 +8,10 @@ if TYPE_CHECKING:
     from depthprobe.api import run
     from depthprobe.errors import DepthprobeError
     from depthprobe.grading import is_correct
+    from depthprobe.lab.run_outputs import Outputs
     from depthprobe.questions.columns import read_question_file
     from depthprobe.questions.question import Question
     from depthprobe.results import Results, load
-    from depthprobe.store.paths import Outputs
-
-__version__ = "0.4.0"
 
 # torch reads this on import. It would compile a CUDA product with Triton, and need a C compiler.
 os.environ.setdefault("TORCH_DISABLE_NATIVE_JIT", "1")
@@ -21,7 +19,7 @@ os.environ.setdefault("TORCH_DISABLE_NATIVE_JIT", "1")
 # Imported on first use, since every stage's process imports this package.
 _MODULES = {
     "DepthprobeError": "errors",
-    "Outputs": "store.paths",
+    "Outputs": "lab.run_outputs",
     "Question": "questions.question",
     "Results": "results",
     "is_correct": "grading",

@@ -10,6 +10,7 @@ from typing import Any
 
 from depthprobe.errors import DepthprobeError
 from depthprobe.lab.question_sets import OwnSet, open_sets
+from depthprobe.lab.run_outputs import Outputs
 from depthprobe.machine import Machine
 from depthprobe.params import SELECTORS, Params
 from depthprobe.pipeline.identity import installed_version
@@ -17,12 +18,12 @@ from depthprobe.pipeline.privacy import hide_from_git
 from depthprobe.questions.files import Rows
 from depthprobe.questions.question import write_questions
 from depthprobe.questions.sources import question_set
-from depthprobe.settings import ModelSpec, ReadOptions, RunSettings
-from depthprobe.store import storage
+from depthprobe.settings import DEFAULT_MODEL, ModelSpec, ReadOptions, RunSettings
+from depthprobe.store import layout, storage
 from depthprobe.store.hashing import path_digest, value_digest
-from depthprobe.store.paths import CONTROL_TABLES, ONE_MECHANISM_TABLES, Outputs, Pair, QuestionSet
+from depthprobe.store.layout import CONTROL_TABLES, ONE_MECHANISM_TABLES
+from depthprobe.store.paths import Pair, QuestionSet
 
-DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 DEFAULT_SAMPLES = 200
 _DEFAULT_REVISION = "a10cc1512eabd3dde888204e902eca88bddb4951"
 # So that a whole params.yaml can be given.
@@ -67,10 +68,11 @@ def run(
     folder.check_can_write(written)
     with storage.sole_writer(folder.work / "lock", folder.path):
         hide_from_git(folder.path, QUOTE_THE_QUESTIONS)
+        storage.remove(storage.drafts_in(folder.path) + storage.drafts_in(folder.work, nested=True))
         folder.start_draft()
         for each in sets:
             asked, _ = question_set(each.read.questions, each.label)
-            write_questions(QuestionSet(folder.draft, each.key).questions, asked)
+            write_questions(QuestionSet(folder.draft, each.key)[layout.QUESTIONS], asked)
         machine = Machine.from_environment().model_copy(update={"resume": folder.work / "resume"})
         weights = _compute(list(pairs), models, settings, machine, controls)
         outputs = write_outputs(folder, pairs, weights, settings, tables, machine)
@@ -147,11 +149,11 @@ def _compute(
 ) -> dict[str, storage.Row]:
     """Returns what each model's weights were."""
     from depthprobe.models.checkpoint import Checkpoint
-    from depthprobe.pipeline.jobs import NO_CHALLENGES, pair_jobs, replication_of
+    from depthprobe.pipeline.jobs import pair_jobs
     from depthprobe.pipeline.plan import identity_of, running_code
 
     checkpoints = {key: Checkpoint(spec) for key, spec in models.items()}
-    done = pairs[0].folders.bulk / "done"
+    done = pairs[0].folders.artifacts / "done"
     weights = {}
     for key, checkpoint in checkpoints.items():  # all, before hours are spent on the first
         spec = checkpoint.spec
@@ -165,17 +167,19 @@ def _compute(
         code = running_code().identity("depthprobe.checks.parity.check_parity", installed_version)
         given = [weights[key]["weights_digest"], settings.precision, code]
         _unless_done(done / f"parity@{key}", given, [], partial(_check, spec, settings, machine))
-    challenges = settings.challenges if controls else NO_CHALLENGES
-    replication = replication_of(settings) if controls else None
     for pair in pairs:
-        spec, files = models[pair.model], [pair.question_set.questions]
-        for job in pair_jobs(pair, spec, settings.samples, settings, challenges, replication):
-            code, files = identity_of(job.kind, installed_version), files + job.in_git + job.bulk
+        spec, files = models[pair.model], [pair[layout.QUESTIONS]]
+        for job in pair_jobs(pair, spec, settings.samples, settings, controls=controls):
+            code, files = (
+                identity_of(job.kind, installed_version),
+                files + job.in_git + job.in_cache,
+            )
+            assert job.stage  # a run switches no stage off
             given = [job.stage.model_dump_json(), code, weights[pair.model]["weights_digest"]]
             work = partial(job.run, machine.model_copy(update={"code": code}))
             _unless_done(done / f"{job.kind}@{pair.model}@{pair.dataset}", given, files, work)
         folder = str(Path(spec.source).expanduser().resolve()) if spec.is_folder else None
-        storage.write_lines(pair.model_folder, [{"folder": folder}])
+        storage.write_lines(pair[layout.MODEL_FOLDER], [{"folder": folder}])
     return weights
 
 

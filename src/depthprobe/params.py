@@ -16,7 +16,7 @@ from ruamel.yaml.error import YAMLError
 
 from depthprobe.errors import DepthprobeError
 from depthprobe.machine import Machine
-from depthprobe.pathways.variants import DEFAULT, Departure, Variant, resolve
+from depthprobe.pathways.variants import DEFAULT, Variant, VariantSpec, resolve
 from depthprobe.settings import (
     ChartSettings,
     DatasetSpec,
@@ -50,7 +50,7 @@ class Profile(Section):
     skip_challenges: list[Key]
     needs_gpu: bool
     safety: Sweep
-    variants: dict[Key, Departure]
+    variants: dict[Key, VariantSpec]
     saliency_samples: SampleCount | None = None
     draws: PositiveInt | None = None  # of each world
     # Keys of models or data sets:
@@ -240,11 +240,11 @@ def _check_variants(params: ProfileParams, known: set[str]) -> None:
     for key in profile.skip_variants + profile.skip_saliency:
         if key not in params.models and key not in params.datasets:
             raise ValueError(f"'{key}' is not a key of `models` or `datasets`")
-    for name, departure in profile.variants.items():
+    for name, spec in profile.variants.items():
         if name == DEFAULT:
             raise ValueError(f"rename the variant '{name}', which stands for the profile's values")
         try:
-            resolve(params, departure)
+            resolve(params, spec)
         except ValidationError as error:
             raise ValueError(f"variants.{name}.{describe(error)[0]}") from None
     # A file system may not tell their folders apart by case.

@@ -108,6 +108,9 @@ Token = Literal["last_exact", "before_answer", "final"]
 KnockoutForm = Literal["mask", "zero"]
 
 
+DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"  # of `run`
+
+
 class ModelSpec(Section):
     source: Annotated[str, Field(min_length=1)]
     revision: str | None = None

@@ -23,9 +23,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from depthprobe.charts import printing
+from depthprobe.charts.inputs import Inputs, charted_part
 from depthprobe.settings import ChartSettings
-from depthprobe.store import storage
-from depthprobe.store.paths import Folders
+from depthprobe.store import paths, storage
+from depthprobe.store.paths import Folders, Result, UndeclaredFileError
 
 _PANEL_HEIGHT = 2.3
 _MARKERS = "osD^vP<>"
@@ -69,21 +70,41 @@ def read_frame(path: Path) -> pd.DataFrame:
 
 @dataclass(frozen=True)
 class Source:
-    """What a profile's or a run's charts are drawn from."""
+    """What a profile's or a run's charts are drawn from.
+
+    A chart is given a source that holds only the `inputs` that it declares.
+    """
 
     folders: Folders
     settings: ChartSettings
+    inputs: Inputs | None = None
 
     @cached_property
     def overview(self) -> storage.Row:
-        return storage.read_json(self.folders.overview)
+        return charted_part(storage.read_json(self.folders.overview))
+
+    @cached_property
+    def findings(self) -> storage.Row:
+        return storage.read_json(self._path(paths.FINDINGS))
 
     def series(self, dataset: str) -> int:
         """A set keeps its colour in a chart that lacks some of the others."""
         return list(dict.fromkeys(p["dataset"] for p in self.overview["pieces"])).index(dataset)
 
     def frame(self, table: str) -> pd.DataFrame:
-        return read_frame(self.folders.table(table))
+        frame = read_frame(self._path(paths.table(table)))
+        if self.inputs and self.inputs.metric:
+            return select(frame, metric=self.inputs.metric)
+        return frame
+
+    def rows(self, table: str, columns: Sequence[str]) -> list[storage.Cells]:
+        """Reads a table that holds no estimates, with every cell as text."""
+        return storage.read_table(self._path(paths.table(table)), columns)
+
+    def _path(self, file: Result) -> Path:
+        if self.inputs and file not in self.inputs.files:
+            raise UndeclaredFileError(f"the chart does not declare {file.template}.")
+        return file.path(self.folders)
 
 
 def select(frame: pd.DataFrame, **wanted: object) -> pd.DataFrame:

@@ -1,7 +1,7 @@
 """Draws every chart that a profile's tables allow. A chart is one entry of `CHARTS`."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -9,6 +9,7 @@ from typing import Any
 from depthprobe.charts.canvas import Canvas, Source, house_style, select, warn_of_missing_glyphs
 from depthprobe.charts.controls import draw_aucs, draw_controls, draw_detection
 from depthprobe.charts.finding import draw_finding
+from depthprobe.charts.inputs import Inputs
 from depthprobe.charts.layers import LAYER_CHARTS, draw_by_layer, draw_layers
 from depthprobe.charts.one_mechanism import draw_curves, draw_logits
 from depthprobe.charts.probe import draw_calibration, draw_transfer
@@ -18,8 +19,9 @@ from depthprobe.charts.robustness import draw_robustness
 from depthprobe.charts.saliency import draw_saliency
 from depthprobe.charts.steps import STEP_CHARTS, draw_steps
 from depthprobe.settings import ChartSettings
-from depthprobe.store import storage
-from depthprobe.store.paths import PUBLISHED, PUBLISHED_FIGURES, Folders, tables_in
+from depthprobe.store import paths, storage
+from depthprobe.store.layout import TABLES, tables_in
+from depthprobe.store.paths import PUBLISHED, PUBLISHED_FIGURES, File, Folders
 from depthprobe.store.storage import Row
 
 
@@ -28,24 +30,49 @@ class Chart:
     """It is drawn for each family, as `<family>_<name>`, with the members that its table has."""
 
     name: str
-    tables: tuple[str, ...]
+    inputs: Inputs
     draw: Callable[[Source, list[Row]], Canvas]
-    metric: str | None = None  # that a member must have: a model may be spared the challenges
 
 
 CHARTS = (
-    *(Chart(name, ("pathways",), partial(draw_by_layer, name), name) for name in LAYER_CHARTS),
-    Chart("one_mechanism", ("one_mechanism",), draw_curves),
-    Chart("knockout_logits", ("knockout_logits",), draw_logits),
-    Chart("auc_by_condition", ("controls",), draw_aucs),
-    Chart("controls", ("controls",), draw_controls),
-    Chart("detection", ("detection",), draw_detection),
-    Chart("calibration", ("calibration",), draw_calibration),
-    Chart("transfer", ("transfer",), draw_transfer),
-    Chart("saliency", ("saliency",), draw_saliency),
-    *(Chart(name, ("safety",), partial(draw_steps, name)) for name in STEP_CHARTS),
-    Chart("representations", ("representations", "safety"), draw_representations),
+    *(
+        Chart(name, Inputs(("pathways",), metric=name), partial(draw_by_layer, name))
+        for name in LAYER_CHARTS
+    ),
+    Chart("one_mechanism", Inputs(("one_mechanism",)), draw_curves),
+    Chart("knockout_logits", Inputs(("knockout_logits",)), draw_logits),
+    Chart("auc_by_condition", Inputs(("controls",)), draw_aucs),
+    Chart("controls", Inputs(("controls",)), draw_controls),
+    Chart("detection", Inputs(("detection",)), draw_detection),
+    Chart("calibration", Inputs(("calibration",)), draw_calibration),
+    Chart("transfer", Inputs(("transfer",)), draw_transfer),
+    Chart("saliency", Inputs(("saliency",)), draw_saliency),
+    *(Chart(name, Inputs(("safety",)), partial(draw_steps, name)) for name in STEP_CHARTS),
+    Chart("representations", Inputs(("representations", "safety")), draw_representations),
 )
+# These are drawn once for a whole profile, and the last once for each variant that is asked for.
+_FINDING = Inputs(("one_mechanism",), findings=True)
+_ROBUSTNESS = Inputs(("robustness",))
+_VARIANT = Inputs(("variants",))
+
+
+def files_read() -> tuple[File, ...]:
+    """Returns every file of a profile that any chart reads. Some tables are only a run's."""
+    declared = [*(chart.inputs for chart in CHARTS), _FINDING, _ROBUSTNESS, _VARIANT]
+    read = {paths.OVERVIEW, *(file for inputs in declared for file in inputs.files)}
+    of_a_profile = [*map(paths.table, TABLES), paths.OVERVIEW, paths.FINDINGS]
+    return tuple(file for file in of_a_profile if file in read)
+
+
+def inputs_of(figure: str) -> Inputs:
+    """Takes a figure's name without its suffix. One that no chart draws could read anything."""
+    if "." in figure:
+        return _VARIANT
+    for chart in CHARTS:
+        if figure.endswith(f"_{chart.name}"):
+            return chart.inputs
+    named = {"finding": _FINDING, "robustness": _ROBUSTNESS}
+    return named.get(figure, Inputs(TABLES, findings=True))
 
 
 def draw_profile(
@@ -89,24 +116,28 @@ def charts_of(source: Source) -> Iterator[tuple[str, Canvas]]:
     swept = sweep["models"] if sweep else []
     named, shown = [*pairs, *swept, sweep or {}], ("model", "label", "pairs", "judge")
     warn_of_missing_glyphs(each[key] for each in named for key in shown if each.get(key))
-    written = tables_in(source.folders.results, source.overview)
-    for chart in (chart for chart in CHARTS if chart.tables[0] in written):
-        rows = storage.read_table(source.folders.table(chart.tables[0]), ["model"])
-        rows = [row for row in rows if chart.metric in (None, row.get("metric"))]
+    written = tables_in(source.folders.results, storage.read_json(source.folders.overview))
+    for chart in CHARTS:
+        table, metric = chart.inputs.tables[0], chart.inputs.metric
+        if table not in written:
+            continue
+        own = replace(source, inputs=chart.inputs)
+        rows = [row for row in own.rows(table, ["model"]) if metric in (None, row.get("metric"))]
         for family, members in _by_family([*pairs, *swept], rows).items():
-            yield f"{family}_{chart.name}", chart.draw(source, members)
+            yield f"{family}_{chart.name}", chart.draw(own, members)
     if pairs and "planted_worlds" in written:
-        found = storage.read_json(source.folders.findings)
-        if found["predictions"]:
-            yield "finding", draw_finding(source, pairs, found)
+        own = replace(source, inputs=_FINDING)
+        if own.findings["predictions"]:
+            yield "finding", draw_finding(own, pairs)
     if "variants" in written:
         yield from _of_variants(source, pairs)
 
 
 def _of_variants(source: Source, pairs: list[Row]) -> Iterator[tuple[str, Canvas]]:
-    claims = source.frame("robustness")
+    claims = replace(source, inputs=_ROBUSTNESS).frame("robustness")
     if claims["value"].notna().any():
         yield "robustness", draw_robustness(claims, pairs, source.settings)
+    source = replace(source, inputs=_VARIANT)
     for name in source.settings.variants:
         table = select(source.frame("variants"), variant=name)
         for family, own in _by_family(pairs, table.to_dict("records")).items():

@@ -20,8 +20,7 @@ _CAPTION = (
 )
 
 
-def draw_finding(source: Source, pairs: list[Row], found: Row) -> Canvas:
-    """`found` is the profile's findings.json."""
+def draw_finding(source: Source, pairs: list[Row]) -> Canvas:
     models = list(dict.fromkeys(pair["model"] for pair in pairs))
     caption = _CAPTION.format(models=" and ".join(short(model, 28) for model in models))
     canvas = Canvas.of(source.settings, 2, caption, panel_height=2.3, share_y=False)
@@ -38,7 +37,7 @@ def draw_finding(source: Source, pairs: list[Row], found: Row) -> Canvas:
     curves.set_ylabel("ΔP")
     title = f"ΔP of {short(models[0], 28)}:\nobserved points, predicted lines"
     curves.set_title(title, size="medium", weight="bold")
-    entries |= _draw_gaps(gaps, found["one_mechanism"]["planted_worlds"])
+    entries |= _draw_gaps(gaps, source.findings["one_mechanism"]["planted_worlds"])
     canvas.legend(entries, 3)
     return canvas
 

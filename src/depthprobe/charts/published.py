@@ -10,6 +10,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
 from depthprobe.charts.canvas import Canvas, Source, select, share_y, short, without_small_groups
+from depthprobe.charts.inputs import Inputs
 from depthprobe.charts.layers import GROUP_SERIES
 from depthprobe.charts.steps import STEP_CHARTS, draw_bound, missing_note
 from depthprobe.claims import published
@@ -40,19 +41,23 @@ _NOTES = {
 }
 
 
+def inputs_beside(chart: str) -> Inputs:
+    """Returns what a published chart reads of the profile that stands beside it."""
+    return Inputs(("safety",) if chart == published.OURO_CHART else ("pathways", "variants"))
+
+
 def draw_published(
     file: Path, runs: Mapping[str, Folders], settings: ChartSettings
 ) -> Iterator[tuple[str, Canvas]]:
     """A chart by layer needs a run to stand beside it. Ouro's readings may stand alone."""
     readings = published.read_readings(file)
-    sources = {name: Source(folders, settings) for name, folders in runs.items()}
-    overviews = {name: source.overview for name, source in sources.items()}
+    overviews = {name: Source(folders, settings).overview for name, folders in runs.items()}
     for chart in published.CHARTS:
         theirs, profile = select(readings, chart=chart), published.nearest_profile(chart, overviews)
         if theirs.empty:
             continue
         members = published.shown_in(chart, profile, overviews[profile]) if profile else []
-        source = sources[profile] if profile else None
+        source = Source(runs[profile], settings, inputs_beside(chart)) if profile else None
         if chart == published.OURO_CHART:
             yield chart, _draw_steps(theirs, source, members, settings)
         elif source:

@@ -4,13 +4,13 @@ from matplotlib.artist import Artist
 
 from depthprobe.charts.canvas import BASELINE, Canvas, Source, select, short
 from depthprobe.safety import separation
-from depthprobe.store.storage import Row, read_table
+from depthprobe.store.storage import Row
 
 _SHOWN = 4  # the first step counts, as in the published figure
 
 
 def draw_representations(source: Source, models: list[Row]) -> Canvas:
-    prompts = read_table(source.folders.table("representations"), separation.COLUMNS)
+    prompts = source.rows("representations", separation.COLUMNS)
     table, sweep, settings = source.frame("safety"), source.overview["sweep"], source.settings
     columns = min(_SHOWN, *(len(model["steps"]) for model in models)) + 1
     caption = (

@@ -6,15 +6,16 @@ from scipy.stats import gaussian_kde
 
 from depthprobe.charts.canvas import Canvas, Source, short
 from depthprobe.charts.layers import dataset_labels
-from depthprobe.pathways.flows import COLUMNS, values_of
-from depthprobe.store.storage import Row, read_table
+from depthprobe.pathways.flows import values_of
+from depthprobe.store import layout
+from depthprobe.store.storage import Row
 
 _POINTS = 200
 _TITLES = {"to_answer": "To the exact answer tokens", "to_later": "To every later position"}
 
 
 def draw_saliency(source: Source, pairs: list[Row]) -> Canvas:
-    rows, settings = read_table(source.folders.table("saliency"), COLUMNS), source.settings
+    rows, settings = source.rows("saliency", layout.SALIENCY.columns), source.settings
     models, labels = list(dict.fromkeys(p["model"] for p in pairs)), dataset_labels(pairs)
     own = {
         (p["model"], p["dataset"]): [

@@ -27,10 +27,10 @@ from depthprobe.models.engine.tasks import Read
 from depthprobe.models.knockout import Answered, Input
 from depthprobe.models.runner import Runner
 from depthprobe.pathways.answers import ask
-from depthprobe.pipeline.jobs import NO_CHALLENGES, pair_jobs
+from depthprobe.pipeline.jobs import pair_jobs
 from depthprobe.questions.question import Question, write_questions
 from depthprobe.settings import AnswerSettings, ModelSpec, PathwaySettings, ProbeSettings
-from depthprobe.store import storage
+from depthprobe.store import layout, storage
 from depthprobe.store.paths import Folders, Pair
 
 DIGESTS = Path(__file__).with_name("doctor.json")
@@ -92,6 +92,18 @@ def examine(machine: Machine) -> list[Finding]:
         return [_outcome(name, check) for name, check in checks.items()]
 
 
+def what_was_checked(findings: list[Finding]) -> list[str]:
+    """Says in whole sentences what a pass shows, and what it does not."""
+    [parity] = [finding.detail for finding in findings if finding.subject == "plain transformers"]
+    return [
+        f"Tiny models with random weights, of {len(CONFIGS)} architectures ({', '.join(CONFIGS)}), "
+        "gave the recorded answers, activations and probabilities.",
+        f"One of them agreed with plain transformers. {parity}",
+        "Long decoding, and decoding after running out of memory, gave the right tokens.",
+        "No real model, data set, table or figure was checked. `depthprobe reproduce` does that.",
+    ]
+
+
 def _outcome(name: str, check: Callable[[], str]) -> Finding:
     try:
         return Finding(Status.PASSED, name, check())
@@ -124,8 +136,8 @@ def _digests(model: ModelSpec, machine: Machine) -> dict[str, str]:
         pair = Pair(Folders(Path(folder), Path(folder)), "m", "d")
         graded = zip(questions, golds, strict=True)
         asked = (Question(q.question, gold, q.subject) for q, gold in graded)
-        write_questions(pair.question_set.questions, asked)
-        jobs = pair_jobs(pair, model, 30, _SETTINGS, NO_CHALLENGES, replication=None)
+        write_questions(pair[layout.QUESTIONS], asked)
+        jobs = pair_jobs(pair, model, 30, _SETTINGS, controls=False)
         for job in jobs:
             job.run(machine)
         return digests_of(jobs)

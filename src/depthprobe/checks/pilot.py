@@ -15,11 +15,14 @@ from depthprobe.models.knockout import Input
 from depthprobe.models.runner import Runner
 from depthprobe.params import ProfileParams
 from depthprobe.pipeline.jobs import Job, analysis_jobs, record_jobs, tables_of
-from depthprobe.pipeline.reproduce import chosen_jobs, is_hosted
+from depthprobe.pipeline.parts import chosen_jobs, is_hosted
+from depthprobe.pipeline.stages.base import ModelStage
+from depthprobe.pipeline.stages.pathways import Draws, Saliency
+from depthprobe.pipeline.stages.safety import Prompts, Responses, Verdicts
 from depthprobe.safety.api_judge import billed_tokens
-from depthprobe.settings import FEWEST_SAMPLES, Precision
-from depthprobe.store import storage
-from depthprobe.store.paths import PAPER, Folders, Pair, PairVariant, SweepPoint, files_in
+from depthprobe.settings import FEWEST_SAMPLES
+from depthprobe.store import layout, storage
+from depthprobe.store.paths import PAPER, Pair, SweepPoint, files_in
 
 FOLDER = Path("build/pilot")
 PROMPTS, NEW_TOKENS = 4, 32
@@ -28,30 +31,28 @@ PROMPTS, NEW_TOKENS = 4, 32
 def pilot(params: ProfileParams, part: str | None, *, judge: bool) -> list[str]:
     """The preflight weighs the full run's jobs, and the pilot runs them smaller."""
     small, name = _smaller(params), params.profile.name
-    jobs, few = (
-        [
-            job
-            for job in chosen_jobs(each, part, FOLDER)
-            if job.stage and (judge or not is_hosted(job))
-        ]
-        for each in (params, small)
-    )
-    preflight(params, jobs)
+    preflight(params, _jobs_to_run(params, part, judge))
+    few = _jobs_to_run(small, part, judge)
     shutil.rmtree(FOLDER, ignore_errors=True)
     shutil.copytree(PAPER.parent, FOLDER / PAPER.parent, ignore=shutil.ignore_patterns(PAPER.name))
     estimate, machine = _Estimate(params, small), params.profile.machine()
     tables = tables_of(small, small.method, record_jobs(small))
-    for job in few + analysis_jobs([tables], {name: params.charts}, params.charts, FOLDER):
+    for job in few + analysis_jobs({name: tables}, {name: params.charts}, params.charts, FOLDER):
         print(f"Running {job.name}", file=sys.stderr)
         started = time.monotonic()
         job.run(machine.model_copy(update={"resume": FOLDER / "resume"}))
         estimate.add(job, time.monotonic() - started)
-        if job.kind == "prompts":
-            storage.write_lines(estimate.folders.prompts, estimate.prompts[:PROMPTS])
+        if isinstance(job.stage, Prompts):
+            storage.write_lines(job.key[layout.PROMPTS], estimate.prompts[:PROMPTS])
     return [
         f"The pilot ran every stage. Its charts, in {FOLDER}/figures, mean nothing.",
         *estimate.lines(),
     ]
+
+
+def _jobs_to_run(params: ProfileParams, part: str | None, judge: bool) -> list[Job]:
+    jobs = chosen_jobs(params, part, FOLDER)
+    return [job for job in jobs if job.stage and (judge or not is_hosted(job))]
 
 
 def _smaller(params: ProfileParams) -> ProfileParams:
@@ -72,7 +73,6 @@ class _Estimate:
     """Scales each job's work, less the time that its model takes to load, in proportion."""
 
     def __init__(self, params: ProfileParams, small: ProfileParams) -> None:
-        self.folders = Folders.of(params.profile.name, FOLDER)
         self.prompts: list[storage.Row] = []
         self._params, self._small, self._disk = params, small, 0.0
         self._seconds: Counter[str] = Counter()
@@ -80,24 +80,25 @@ class _Estimate:
 
     def add(self, job: Job, seconds: float) -> None:
         profile, repeats, scale, part = self._params.profile, 1.0, 1.0, "the rest"
-        if job.kind == "prompts":
-            self.prompts = storage.read_lines(self.folders.prompts)
-        if isinstance(job.files, Pair | PairVariant):
-            samples = profile.samples_of(job.axes[0])
-            if job.kind == "saliency":
-                samples = min(samples, job.stage.samples)
-            if job.kind == "draws":
+        stage, key = job.stage, job.key
+        if isinstance(stage, Prompts):
+            self.prompts = storage.read_lines(key[layout.PROMPTS])
+        if isinstance(key, Pair):
+            samples = profile.samples_of(key.model)
+            if isinstance(stage, Saliency):
+                samples = min(samples, stage.samples)
+            if isinstance(stage, Draws):
                 samples *= profile.draws or 1
             scale, part = samples / FEWEST_SAMPLES, "the pathways"
-        elif isinstance(job.files, SweepPoint):
+        elif isinstance(key, SweepPoint):
             repeats = len(profile.safety.steps) / len(self._small.profile.safety.steps)
             scale, part = len(self.prompts) / min(PROMPTS, len(self.prompts)), f"the {job.kind}"
-            if job.kind == "responses":
-                full = self._params.decoding[job.axes[0]].max_new_tokens
-                scale *= full / job.stage.decoding.max_new_tokens
+            if isinstance(stage, Responses):
+                full = self._params.decoding[key.model].max_new_tokens
+                scale *= full / stage.decoding.max_new_tokens
         loading = min(seconds, self._loading_seconds(job))
         self._seconds[part] += round(repeats * (loading + scale * (seconds - loading)))
-        size = sum(file.stat().st_size for path in job.bulk for file in files_in(path))
+        size = sum(file.stat().st_size for path in job.in_cache for file in files_in(path))
         self._disk += 2 * repeats * size * scale  # again in DVC's cache
 
     def lines(self) -> list[str]:
@@ -132,11 +133,12 @@ class _Estimate:
         )
 
     def _loading_seconds(self, job: Job) -> float:
-        user = job.stage.judge if job.kind == "verdicts" else job.stage
-        model = getattr(user, "local", None) or getattr(user, "model", None)
-        if not model:
+        if isinstance(job.stage, Verdicts) and job.stage.judge.local:
+            model, precision = job.stage.judge.local, job.stage.judge.precision
+        elif isinstance(job.stage, ModelStage):
+            model, precision = job.stage.model, getattr(job.stage, "precision", "portable")
+        else:
             return 0
-        precision: Precision = getattr(user, "precision", "portable")
         if (key := (repr(model), precision)) not in self._loading:
             started = time.monotonic()
             with Runner(model, precision, self._params.profile.machine(), "pilot") as runner:

@@ -22,15 +22,18 @@ from depthprobe.models.hardware import GIB
 from depthprobe.models.tokenizer import Tokenizer
 from depthprobe.params import ProfileParams
 from depthprobe.pathways.interventions import CONDITIONS
-from depthprobe.pipeline.jobs import Job
+from depthprobe.pipeline.jobs import Job, running
+from depthprobe.pipeline.stages.base import ModelStage
+from depthprobe.pipeline.stages.pathways import Activations, Questions
+from depthprobe.pipeline.stages.safety import Prompts, Responses, Verdicts
 from depthprobe.questions.sources import fetch_rows, load_rows
 from depthprobe.safety.api_judge import ApiJudge
 from depthprobe.safety.fluency import check_fluency
 from depthprobe.safety.prompts import load_pairs, load_prompts
 from depthprobe.safety.responses import check_template
 from depthprobe.settings import ModelSpec, Precision
+from depthprobe.store.paths import Pair, PromptSets, QuestionSet, SweepPoint
 
-_PATHWAY_STAGES = ("answers", "activations", "saliency", "draws")
 _RECORD_BYTES, _BYTES_PER_TOKEN = 64, 5  # of stored prompts and responses
 
 
@@ -39,15 +42,15 @@ def preflight(params: ProfileParams, jobs: list[Job], *, with_trials: bool = Tru
     profile, machine = params.profile, params.profile.machine()
     survey = Survey(params, jobs)
     survey.raise_problems(f"profile {profile.name} cannot run here yet")
-    print(f"Bulk files: {tqdm.format_sizeof(survey.disk, 'B')} of disk.")
+    print(f"Artifacts: {tqdm.format_sizeof(survey.disk, 'B')} of disk.")
     if not with_trials:
         return
     if survey.precisions and not machine.ray:  # with a cluster, this machine runs no model
         _consult_doctor(machine, "portable" in survey.precisions)
-    for key in _keys(jobs, *_PATHWAY_STAGES):
+    for key in _probed_models(jobs):
         gap = check_parity(params.models[key], params.precision, machine)
         print(f"{params.models[key].name}: within {gap:.1e} of plain transformers.")
-    for key in _keys(jobs, "responses"):
+    for key in _looped_models(jobs):
         limit = params.decoding[key].max_perplexity
         check_fluency(params.models[key], profile.safety.precision, machine, limit)
 
@@ -71,9 +74,15 @@ def _consult_doctor(machine: Machine, is_portable: bool) -> None:
 def fetch(params: ProfileParams) -> None:
     """Downloads the profile's data and weights. Each is tried, whatever the others found."""
     profile, sweep, survey = params.profile, params.profile.safety, Survey(params, [])
-    machine, is_swept = profile.machine(), bool(sweep.models and sweep.steps)
+    machine = profile.machine()
+    models = [params.models[key] for key in profile.models]
+    prompt_sets = []
+    if sweep.models and sweep.steps:
+        prompt_sets = [sweep.prompts, *(sweep.pairs or ())]
+        models += [params.models[key] for key in sweep.models]
+        if judge := params.judges[sweep.judge].local:
+            models.append(judge)
     sources = [params.datasets[key].hub for key in profile.datasets if profile.models]
-    prompt_sets = [sweep.prompts, *(sweep.pairs or ())] * is_swept
     sources += [params.prompt_sets[key].hub for key in dict.fromkeys(prompt_sets)]
     for source in filter(None, () if machine.data else sources):
         with survey.noted():
@@ -82,17 +91,20 @@ def fetch(params: ProfileParams) -> None:
     for key in prompt_sets:
         with survey.noted():
             load_prompts(key, params.prompt_sets[key], machine)
-    models = [params.models[key] for key in profile.models + sweep.models * is_swept]
-    for model in filter(None, [*models, params.judges[sweep.judge].local if is_swept else None]):
+    for model in models:
         with survey.noted():
             Checkpoint(model).fetch_weights()
             print(f"Fetched {model.name}.")
     survey.raise_problems(f"some of profile {profile.name} could not be fetched")
 
 
-def _keys(jobs: list[Job], *kinds: str) -> list[str]:
-    """Of the models, or the data sets, that stages of these kinds are for."""
-    return list(dict.fromkeys(job.axes[0] for job in jobs if job.kind in kinds))
+def _probed_models(jobs: list[Job]) -> list[str]:
+    """Returns the keys of the models that the pathway experiment will load."""
+    return list(dict.fromkeys(pair.model for pair in running(jobs, ModelStage, Pair)))
+
+
+def _looped_models(jobs: list[Job]) -> list[str]:
+    return list(dict.fromkeys(point.model for point in running(jobs, Responses, SweepPoint)))
 
 
 class Survey:
@@ -101,19 +113,19 @@ class Survey:
     def __init__(self, params: ProfileParams, jobs: list[Job]) -> None:
         self.problems: list[str] = []
         self.precisions: set[Precision] = set()  # of the models that will run
-        self.disk = 0  # bytes of bulk files, at their peak
+        self.disk = 0  # bytes of artifacts, at their peak
         self._params, self._jobs, self._machine = params, jobs, params.profile.machine()
         self._downloads: dict[str, int] = {}
         self._journal = 0
-        for key in _keys(jobs, "questions"):
+        for key in (each.dataset for each in running(jobs, Questions, QuestionSet)):
             with self.noted():
                 rows = load_rows(
                     key, params.datasets[key], self._machine, params.profile.subset(key)
                 )
                 self.disk += 2 * sum(len(repr(row)) for row in rows)
-        for key in _keys(jobs, *_PATHWAY_STAGES):
+        for key in _probed_models(jobs):
             with self.noted():
-                self._add_bulk(key, self._model(params.models[key], params.precision))
+                self._add_activations(key, self._model(params.models[key], params.precision))
         self._sweep()
         self.disk += self._journal
         self._check_disks()
@@ -155,12 +167,12 @@ class Survey:
                 print(f"{spec.name}: {(plan.needed_bytes + libraries) / GIB:.2f} GiB of memory.")
         return checkpoint
 
-    def _add_bulk(self, key: str, checkpoint: Checkpoint) -> None:
+    def _add_activations(self, key: str, checkpoint: Checkpoint) -> None:
         """Each file is in the workspace and in DVC's cache. Resume data is not yet rounded."""
         values = checkpoint.config.num_hidden_layers * checkpoint.config.hidden_size
-        for job in self._jobs:
-            if job.kind == "activations" and job.axes[0] == key:
-                wanted = job.stage.conditions
+        for pair, stage in running(self._jobs, Activations, Pair).items():
+            if pair.model == key:
+                wanted = stage.conditions
                 sets = 1 + len(wanted.same_pass) + len(wanted.own_passes)
                 arrays = len(CONDITIONS) * sets + len(wanted.edits)
                 stored = 2 * arrays * self._params.profile.samples_of(key) * values
@@ -170,23 +182,22 @@ class Survey:
     def _add_text(self, prompts: list[str]) -> None:
         asked = sum(len(prompt) + _RECORD_BYTES for prompt in prompts)
         self.disk += 2 * asked
-        for job in self._jobs:
-            if job.kind == "responses":
-                tokens = len(prompts) * job.stage.decoding.max_new_tokens
-                self.disk += 2 * (asked + tokens * _BYTES_PER_TOKEN)
+        for stage in running(self._jobs, Responses, SweepPoint).values():
+            tokens = len(prompts) * stage.decoding.max_new_tokens
+            self.disk += 2 * (asked + tokens * _BYTES_PER_TOKEN)
 
     def _sweep(self) -> None:
         params, sweep = self._params, self._params.profile.safety
-        for key in _keys(self._jobs, "responses"):
+        for key in _looped_models(self._jobs):
             with self.noted():
-                steps = max(job.axes[1] for job in self._jobs if job.kind == "responses")
+                steps = max(point.steps for point in running(self._jobs, Responses, SweepPoint))
                 decoding = params.decoding[key]
                 checkpoint = self._model(
                     params.models[key], sweep.precision, steps, decoding.max_new_tokens
                 )
                 check_template(checkpoint, Tokenizer(checkpoint), decoding)
-        points = sum(job.kind == "verdicts" for job in self._jobs)
-        if any(job.kind == "prompts" for job in self._jobs):
+        points = len(running(self._jobs, Verdicts, SweepPoint))
+        if running(self._jobs, Prompts, PromptSets):
             with self.noted():
                 sets = [(key, params.prompt_sets[key]) for key in sweep.pairs or ()]
                 self.disk += 2 * len(repr(load_pairs(sets, self._machine)))

@@ -2,33 +2,35 @@
 
 No lock is edited. While the receipt holds, `plan` goes on writing the old code's identity.
 
-Every stage must give the old values on the fixture. Questions and prompts are read again in full,
-the draw is replayed and every recorded answer graded again, and some samples and responses are
-recomputed from the weights.
+Every stage must give its old values on the fixture. It also declares what is computed again on
+real data, as its `recheck`. Where that needs activations that are not here, the receipt says so.
 """
 
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 
-from depthprobe.checks import fixture, replay, spot
+from depthprobe.checks import fixture, refit, replay, spot
 from depthprobe.checks.compare import Finding, Status
 from depthprobe.errors import DepthprobeError
 from depthprobe.machine import Machine
 from depthprobe.params import Params
 from depthprobe.pipeline import plan, status
 from depthprobe.pipeline.jobs import Job
+from depthprobe.pipeline.stages.base import Recheck
+from depthprobe.pipeline.stages.pathways import Answers, Draws, Saliency
+from depthprobe.pipeline.stages.safety import Prompts, Verdicts
 from depthprobe.safety import judging
-from depthprobe.store import storage
+from depthprobe.store import layout, storage
 from depthprobe.store.hashing import keyed_rng
-from depthprobe.store.paths import Folders, SweepPoint
+from depthprobe.store.paths import Folders, Pair, files_in
 
 
 def recertify(params: Params, profile: str, size: int) -> list[Finding]:
-    """A finding for each stale stage. `size` samples in all are recomputed from the models."""
+    """Returns a finding for each stale stage. `size` samples are recomputed from the models."""
     found = status.Status(params)
     stale = status.once_run(found.of_records(profile))
     jobs = plan.jobs_in(found.plan(profile), profile)
@@ -55,89 +57,145 @@ def recertify(params: Params, profile: str, size: int) -> list[Finding]:
 
 
 class _Examiner:
-    """Each check raises `DepthprobeError` at a difference, and otherwise says what it compared."""
+    """Each check raises `DepthprobeError` at a difference, and otherwise says what it compared.
+
+    It returns None if the real data that it needs is not here.
+    """
 
     def __init__(self, jobs: list[Job], candidates: list[Job], size: int) -> None:
         self._jobs, self._candidates, self._size = jobs, candidates, size
         self._machine = Machine.from_environment()
-
-    def check(self, job: Job, fixture_digest: str) -> str:
-        further: dict[str, Callable[[Job], str]] = {
-            "questions": self._rerun,
-            "prompts": self._rerun,
-            "answers": self._answers,
-            "activations": self._samples,
-            "responses": self._point,
-            "verdicts": self._point,
+        self._checks: dict[Recheck, Callable[[Job], str | None]] = {
+            "fixture only": lambda job: None,
+            "whole stage": self._whole_stage,
+            "labels and samples": self._labels_and_samples,
+            "samples": self._samples,
+            "one layer": self._one_layer,
+            "first samples": self._first_samples,
+            "first draw": self._first_draw,
+            "some prompts": self._some_prompts,
         }
-        if job.kind == "answers":  # first, since it names the cause
-            _refuse(replay.faults_of_draw(job.files, job.stage.samples))
-        if self._fixture[job.kind] != fixture_digest:
+
+    def check(self, job: Job, fixture_digest: str | None) -> str:
+        if isinstance(job.stage, Answers) and isinstance(job.key, Pair):
+            _refuse(replay.faults_of_draw(job.key, job.stage.samples))  # first: it names the cause
+        if not fixture_digest:
+            raise DepthprobeError("the fixture did not run this stage, so it cannot be checked.")
+        if self._fixture.get(job.kind) != fixture_digest:
             raise DepthprobeError("on the fixture, it gives other values than the old code gave.")
-        evidence = [further[job.kind](job)] if job.kind in further else []
-        return "; ".join(["the fixture's values", *evidence])
+        real = self._checks[job.declaration.recheck](job)
+        return f"the fixture's values; {real}" if real else plan.FIXTURE_ONLY
 
     @cached_property
     def _fixture(self) -> dict[str, str]:
         print("Running every stage on the fixture.", file=sys.stderr)
         return fixture.compute_digests()
 
-    def _rerun(self, job: Job) -> str:
-        with tempfile.TemporaryDirectory() as scratch:
-            again = _moved(job, Path(scratch))
+    def _whole_stage(self, job: Job) -> str:
+        with _in_scratch(job) as again:
             again.run(self._machine)
-            if storage.read_json(again.in_git[0]) != storage.read_json(job.in_git[0]):
-                raise DepthprobeError(f"{job.in_git[0]} comes out otherwise.")
+            for committed, recomputed in zip(job.in_git, again.in_git, strict=True):
+                if committed.read_bytes() != recomputed.read_bytes():
+                    raise DepthprobeError(f"{committed} comes out otherwise.")
         return "rerun in full"
 
-    def _answers(self, job: Job) -> str:
-        [subject] = [each for each in self._subjects if each.pair == job.files]
-        questions, _ = spot.read_set(job.axes[1], subject.source, self._machine)
-        _refuse(replay.faults_of_grading(job.files, questions))
+    def _labels_and_samples(self, job: Job) -> str:
+        subject = self._subject_of(job)
+        questions, _ = spot.read_set(subject.pair.dataset, subject.source, self._machine)
+        _refuse(replay.faults_of_grading(subject.pair, questions))
         return f"the draw replayed; every answer graded again; {self._samples(job)}"
 
     @cached_property
     def _subjects(self) -> list[spot.Subject]:
-        stale = [job.files for job in self._candidates if job.kind in ("answers", "activations")]
+        sampled = [job for job in self._candidates if job.kind in ("answers", "activations")]
+        stale = {job.key for job in sampled}
         return [each for each in spot.subjects_in(self._jobs) if each.pair in stale]
+
+    def _subject_of(self, job: Job) -> spot.Subject:
+        for subject in self._subjects:
+            if subject.pair == job.key:
+                return subject
+        raise DepthprobeError("its pair has no activations on record, so no sample can be checked.")
 
     @cached_property
     def _spotted(self) -> list[Finding]:
         return list(spot.spot_check(self._subjects, max(self._size, len(self._subjects)), seed=0))
 
     def _samples(self, job: Job) -> str:
-        [name] = [each.name for each in self._subjects if each.pair == job.files]
+        name = self._subject_of(job).name
         own = [each for each in self._spotted if each.subject.partition(",")[0] == name]
         _refuse(f"{f.subject}: {f.detail}" for f in own if f.status != Status.IDENTICAL)
         return f"{len(own)} samples recomputed"
 
-    def _point(self, job: Job) -> str:
-        point: SweepPoint = job.files
-        if job.kind == "verdicts" and not job.stage.judge.local:
-            rows = storage.read_table(point.record("verdicts.csv"), judging.COLUMNS)
+    def _one_layer(self, job: Job) -> str | None:
+        if not refit.has_own_artifacts(job):
+            return None
+        with _in_scratch(job) as again:
+            layer = refit.check_one_layer(job, again, self._machine)
+        return f"layer {layer} refitted on the real activations"
+
+    def _first_samples(self, job: Job) -> str | None:
+        assert isinstance(job.stage, Saliency)
+        if not refit.has_own_artifacts(job):
+            return None
+        fewer = job.stage.model_copy(update={"samples": min(self._size, job.stage.samples)})
+        with _in_scratch(Job.of(fewer, job.key)) as again:
+            _copy_inputs(job, again)
+            again.run(self._machine)
+            return f"{_rows_repeated(job, again)} samples recomputed"
+
+    def _first_draw(self, job: Job) -> str:
+        assert isinstance(job.stage, Draws)
+        with _in_scratch(Job.of(job.stage.model_copy(update={"draws": 1}), job.key)) as again:
+            again.run(self._machine)
+            _rows_repeated(job, again)
+        return "the first draw recomputed"
+
+    def _some_prompts(self, job: Job) -> str:
+        if isinstance(job.stage, Verdicts) and not job.stage.judge.local:
+            rows = storage.read_table(job.key[layout.JUDGEMENTS], judging.COLUMNS)
             if not judging.would_keep(rows, job.stage.judge, self._machine):
                 raise DepthprobeError("the hosted judge would be asked in other words.")
             return "the hosted judge's name and rubric"
-        with tempfile.TemporaryDirectory() as scratch:
-            chain = [j for j in self._jobs if j.kind == "prompts" or j.files == point]
-            prompts, *stages = (_moved(j, Path(scratch)) for j in chain[: chain.index(job) + 1])
+        chain = [own for own in self._jobs if own.declaration is Prompts or own.key == job.key]
+        with _in_scratch(job) as again:
+            prompts, *stages = (own.moved_to(again.key.folders) for own in chain)
             prompts.run(self._machine)
-            rows = storage.read_lines(prompts.files.prompts)
+            rows = storage.read_lines(prompts.key[layout.PROMPTS])
             few = sorted(keyed_rng(0, "recertify").permutation(len(rows))[: self._size])
-            storage.write_lines(prompts.files.prompts, [rows[at] for at in few])
-            storage.write_lines(prompts.files.paired_prompts, [])
-            for stage in stages:
+            storage.write_lines(prompts.key[layout.PROMPTS], [rows[at] for at in few])
+            storage.write_lines(prompts.key[layout.PAIRED_PROMPTS], [])
+            for stage in stages[: chain.index(job)]:
                 stage.run(self._machine)
-            recorded = storage.read_table(table := job.in_git[0])
-            if any(row not in recorded for row in storage.read_table(stages[-1].in_git[0])):
-                raise DepthprobeError(f"{table} comes out otherwise.")
+            _rows_repeated(job, again)
         return f"{len(few)} of {len(rows)} prompts recomputed"
 
 
-def _moved(job: Job, scratch: Path) -> Job:
-    return replace(job, folders=Folders(scratch, scratch))
+@contextmanager
+def _in_scratch(job: Job) -> Iterator[Job]:
+    """Gives the same job in a temporary folder, which starts with its recorded close calls."""
+    with tempfile.TemporaryDirectory() as scratch:
+        again = job.moved_to(Folders(Path(scratch), Path(scratch)))
+        for committed, copy in zip(job.in_git, again.in_git, strict=True):
+            if committed.parent.name == "close_calls":
+                storage.copy(committed, copy)
+        yield again
 
 
-def _refuse(faults: Iterator[str]) -> None:
-    if fault := next(faults, None):
+def _copy_inputs(job: Job, again: Job) -> None:
+    for source, target in zip(job.inputs, again.inputs, strict=True):
+        for file in files_in(source):
+            storage.copy(file, target / file.name if source.is_dir() else target)
+
+
+def _rows_repeated(job: Job, again: Job) -> int:
+    """Each row of the smaller job's first table must be in the committed one. Counts them."""
+    committed, recomputed = (storage.read_table(each.in_git[0]) for each in (job, again))
+    if not recomputed or any(row not in committed for row in recomputed):
+        raise DepthprobeError(f"{job.in_git[0]} comes out otherwise.")
+    return len(recomputed)
+
+
+def _refuse(faults: Iterable[str]) -> None:
+    for fault in faults:
         raise DepthprobeError(fault)

@@ -6,23 +6,23 @@ from depthprobe.grading import is_correct
 from depthprobe.pathways.exact_tokens import restates
 from depthprobe.pathways.samples import draw
 from depthprobe.questions.question import Question
-from depthprobe.store import records, storage
+from depthprobe.store import layout, records, storage
 from depthprobe.store.paths import Pair
 
 
 def faults_of_draw(pair: Pair, size: int) -> Iterator[str]:
-    answers = records.read(pair.record("answers.parquet"))
+    answers = records.read(pair[layout.ANSWERS])
     drawn = draw(answers["correct"].tolist(), size)
     expected = [(answers["id"][at], int(answers["correct"][at])) for at in drawn]
-    samples = records.to_rows(records.read(pair.record("samples.parquet")))
-    digests = storage.read_table(pair.record("digests.csv"), ("id", "correct"))
+    samples = records.to_rows(records.read(pair[layout.SAMPLE_RECORDS]))
+    digests = storage.read_table(pair[layout.DIGESTS], ("id", "correct"))
     for name, rows in {"samples.parquet": samples, "digests.csv": digests}.items():
         if [(row["id"], int(row["correct"])) for row in rows] != expected:
             yield f"the draw on the recorded labels gives other samples than {name} has."
 
 
 def faults_of_grading(pair: Pair, questions: Mapping[str, Question]) -> Iterator[str]:
-    answers = records.to_rows(records.read(pair.record("answers.parquet")))
+    answers = records.to_rows(records.read(pair[layout.ANSWERS]))
     if [row["id"] for row in answers] != list(questions)[: len(answers)]:
         yield "other questions would be asked, or in another order."
         return

@@ -4,7 +4,8 @@ import sys
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
-from itertools import chain, groupby, zip_longest
+from itertools import chain, groupby
+from pathlib import Path
 from typing import TypeVar
 
 from depthprobe.checks.compare import OTHER_DATA, Finding, RowChange, Status
@@ -16,13 +17,13 @@ from depthprobe.pathways.answers import ask, to_sample
 from depthprobe.pathways.partners import Partners
 from depthprobe.pathways.passes import observe
 from depthprobe.pathways.records import DIGEST_COLUMNS, answer_records, sample_records
-from depthprobe.pipeline.jobs import RECORDS, Job
-from depthprobe.pipeline.stages import Activations, Answers, Questions
+from depthprobe.pipeline.jobs import Job, running
+from depthprobe.pipeline.stages.pathways import Activations, Answers, Questions
 from depthprobe.questions.question import Question
 from depthprobe.questions.sources import load_rows, question_set
-from depthprobe.store import records, storage
+from depthprobe.store import layout, records, storage
 from depthprobe.store.hashing import keyed_rng
-from depthprobe.store.paths import Pair
+from depthprobe.store.paths import Pair, QuestionSet
 from depthprobe.store.rounding import CloseCalls
 from depthprobe.store.storage import Row
 
@@ -45,48 +46,61 @@ class Subject:
 
 def subjects_in(jobs: list[Job]) -> list[Subject]:
     """The pairs that have records."""
-    stages = {(job.kind, *job.axes): job.stage for job in jobs}
+    sources, answers = running(jobs, Questions, QuestionSet), running(jobs, Answers, Pair)
     return [
-        Subject(
-            job.files, stages["questions", job.axes[1]], stages["answers", *job.axes], job.stage
-        )
-        for job in jobs
-        if job.kind == "activations" and job.files.record("digests.csv").exists()
+        Subject(pair, sources[QuestionSet(pair.folders, pair.dataset)], answers[pair], activations)
+        for pair, activations in running(jobs, Activations, Pair).items()
+        if pair[layout.DIGESTS].exists()
     ]
 
 
 def spot_check(subjects: Sequence[Subject], size: int, seed: int) -> Iterator[Finding]:
-    """`size` samples in all, dealt evenly over the pairs whose data and weights are at hand."""
-    machine, decks, asked = Machine.from_environment(), [], {}
+    """Checks `size` samples in all, shared evenly among the pairs that can be recomputed here."""
+    machine = Machine.from_environment()
     load = _once(lambda key, source: read_set(key, source, machine))
     fetch = _once(lambda spec: Checkpoint(spec).fetch_weights())
+    questions: dict[Subject, dict[str, Question]] = {}
+    candidates: dict[Subject, list[str]] = {}
     for subject in subjects:
         pair = subject.pair
-        ids = [row["id"] for row in storage.read_table(pair.record("digests.csv"), DIGEST_COLUMNS)]
-        if isinstance(found := load(pair.dataset, subject.source), Exception):
-            yield Finding(Status.NOT_CHECKED, subject.name, str(found))
+        ids = [row["id"] for row in storage.read_table(pair[layout.DIGESTS], DIGEST_COLUMNS)]
+        loaded = load(pair.dataset, subject.source)
+        if isinstance(loaded, Exception):
+            yield Finding(Status.NOT_CHECKED, subject.name, str(loaded))
             continue
         # A copy of the data that differs may still hold most samples.
-        asked[subject], digest = found
+        questions[subject], digest = loaded
         order = keyed_rng(seed, "spot", subject.name).permutation(len(ids))
-        deck = [(subject, ids[at]) for at in order if ids[at] in asked[subject]]
-        if digest != storage.read_json(pair.question_set.summary)["digest"]:
-            shared = f"They hold the questions of {len(deck)} of its samples."
+        at_hand = [ids[at] for at in order if ids[at] in questions[subject]]
+        if digest != storage.read_json(pair[layout.QUESTIONS_SUMMARY])["digest"]:
+            shared = f"They hold the questions of {len(at_hand)} of its samples."
             yield Finding(Status.DIFFERENT, subject.name, f"{OTHER_DATA}\n{shared}")
-        if deck and isinstance(weights := fetch(subject.answers.model), Exception):
+        weights = fetch(subject.answers.model) if at_hand else None
+        if isinstance(weights, Exception):
             yield Finding(Status.NOT_CHECKED, subject.name, str(weights))
         else:
-            decks.append(deck)
-    dealt = [card for hand in zip_longest(*decks) for card in hand if card][:size]
-    chosen = {subject: [key for own, key in dealt if own is subject] for subject in subjects}
-    used = (subject for subject in subjects if chosen[subject])
-    for (spec, precision), group in groupby(used, lambda s: (s.answers.model, s.answers.precision)):
+            candidates[subject] = at_hand
+    chosen = _take_in_turn(candidates, size)
+    by_model = groupby(chosen, lambda subject: (subject.answers.model, subject.answers.precision))
+    for (spec, precision), group in by_model:
         with Runner(spec, precision, machine, job="spot") as runner:
             for subject in group:
                 print(
                     f"{subject.name}: recomputing {len(chosen[subject])} samples.", file=sys.stderr
                 )
-                yield from _recompute(runner, subject, asked[subject], chosen[subject])
+                yield from _recompute(runner, subject, questions[subject], chosen[subject])
+
+
+def _take_in_turn(candidates: dict[Subject, list[str]], size: int) -> dict[Subject, list[str]]:
+    """Takes each pair's first sample, then each pair's second, and so on, until it has `size`."""
+    chosen: dict[Subject, list[str]] = {}
+    taken = 0
+    for turn in range(size):
+        for subject, ids in candidates.items():
+            if turn < len(ids) and taken < size:
+                chosen.setdefault(subject, []).append(ids[turn])
+                taken += 1
+    return chosen
 
 
 def read_set(key: str, source: Questions, machine: Machine) -> tuple[dict[str, Question], str]:
@@ -114,7 +128,9 @@ def _recompute(
 ) -> Iterator[Finding]:
     """Their donors are asked too, and so is one question whose answer was dropped."""
     pair = subject.pair
-    recorded = {name: _recorded(pair, name) for name in RECORDS["answers"] + RECORDS["activations"]}
+    files = [pair[file] for file in (*Answers.writes_to_git, *Activations.writes_to_git)]
+    close_calls = pair[Activations.close_calls]
+    recorded = {file.name: _recorded(file) for file in files if file != close_calls}
     challenged = recorded["challenges.parquet"]
     partners = {
         key: [challenged.get(key, {}).get(kind) for kind in Partners._fields] for key in ids
@@ -132,7 +148,7 @@ def _recompute(
         given = [
             Partners(*(samples.get(key or "") for key in partners[sample.id])) for sample in kept
         ]
-        calls = CloseCalls(pair.close_calls("activations"))
+        calls = CloseCalls(close_calls)
         observed = observe(runner, kept, given, subject.activations.conditions, calls)
         described = sample_records(kept, observed.token_scores, answers)
         found["samples.parquet"] = records.to_rows(described)
@@ -149,8 +165,7 @@ def _recompute(
             yield finding
 
 
-def _recorded(pair: Pair, name: str) -> dict[str, Row]:
-    file = pair.record(name)
+def _recorded(file: Path) -> dict[str, Row]:
     is_table = file.suffix == ".csv"
     rows = storage.read_table(file, ["id"]) if is_table else records.to_rows(records.read(file))
     return {row["id"]: row for row in rows}

@@ -2,11 +2,10 @@
 
 import contextlib
 import io
-import shutil
 import tempfile
 from collections import Counter
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import joblib
@@ -17,12 +16,14 @@ from depthprobe.errors import DepthprobeError
 from depthprobe.machine import Machine
 from depthprobe.params import Params
 from depthprobe.pipeline import plan, provenance, status
-from depthprobe.pipeline.analysis import with_tables
-from depthprobe.pipeline.jobs import Job
+from depthprobe.pipeline.dvc_files import ANALYSED
+from depthprobe.pipeline.jobs import Job, running
+from depthprobe.pipeline.stages.figures import with_tables
+from depthprobe.pipeline.stages.pathways import Answers
 from depthprobe.settings import PathwaySettings, differing
-from depthprobe.store import baseline
+from depthprobe.store import baseline, layout, storage
 from depthprobe.store.charts import indexed_charts
-from depthprobe.store.paths import KNOWN_PROFILE, PAPER, RESULTS, Folders, files_in
+from depthprobe.store.paths import KNOWN_PROFILE, RESULTS, Checkout, Folders, Pair, files_in
 
 _DAMAGE = (DepthprobeError, OSError, LookupError, ValueError, TypeError)  # of an edited file
 
@@ -59,13 +60,40 @@ class Report:
         lines += [
             *self.notes,
             "",
-            f"Files recomputed in this folder:    {_tally(self.recomputed)}",
-            f"Files only compared:                {_tally(self.compared)}",
-            f"Files rebuilt from the records:     {_tally(self.rebuilt)}",
-            f"Samples recomputed from the models: {_tally(self.spot or [])}",
+            *self.what_was_checked(),
             self.conclusion(),
         ]
         return "\n".join(lines)
+
+    def what_was_checked(self) -> list[str]:
+        """Says in whole sentences what this audit shows, and what it does not."""
+        sentences = []
+        if self.compared:
+            sentences.append(
+                "Files that no stage has computed in this folder were compared with the committed "
+                f"ones, which shows only that they were not edited: {_tally(self.compared)}."
+            )
+        if self.recomputed:
+            sentences.append(
+                "Files that stages computed in this folder were compared with the committed "
+                f"ones: {_tally(self.recomputed)}."
+            )
+        if self.rebuilt:
+            sentences.append(
+                "The tables, figures and paper were rebuilt from the records, which shows that "
+                f"they follow from those: {_tally(self.rebuilt)}."
+            )
+        if self.spot is None:
+            sentences.append(
+                "This audit ran no model, so it did not check that the models give these records. "
+                "`--spot N` checks N samples, and `depthprobe reproduce` checks a whole profile."
+            )
+        else:
+            sentences.append(
+                "Only these samples were recomputed from the models, up to their activations: "
+                f"{_tally(self.spot)}."
+            )
+        return sentences
 
     def conclusion(self) -> str:
         statuses = Counter(finding.status for finding in self.findings)
@@ -149,7 +177,9 @@ def _made_from_new_records(
         records = (file for job in own for file in job.in_git)
         if any(file.exists() and not (committed / file).exists() for file in records):
             grown.add(profile)
-    following = [job for job in derived if grown.intersection(job.axes or grown)]
+    following = [
+        job for job in derived if job.key.name in grown or (grown and isinstance(job.key, Checkout))
+    ]
     plans = {Folders.of(profile).plan for profile in grown}
     return plans | {path for job in following for path in job.in_git}
 
@@ -169,19 +199,26 @@ def _stages(
             yield Finding(verdict, f"{name}: {cause}" if name else cause, f"stages: {jobs}")
         if name and (checks := _receipts_in_use(found, name)):
             detail = f"{len(checks)} stages were made by older code, and checked against this."
+            if unchecked := [job for job, check in checks.items() if check == plan.FIXTURE_ONLY]:
+                kinds = ", ".join(dict.fromkeys(job.partition("@")[0] for job in unchecked))
+                detail += (
+                    f"\nFor {len(unchecked)} of them ({kinds}), the check was on the fixture only, "
+                    "and none of their real values was recomputed."
+                )
             yield Finding(Status.RECERTIFIED, name, detail)
     for overview in sorted(RESULTS.glob("*/overview.json")):
         if (name := overview.parent.name) not in plan.analysed():
-            yield Finding(
-                Status.STALE, f"no stage makes {overview.parent}", f"See {plan.ANALYSED}."
-            )
+            yield Finding(Status.STALE, f"no stage makes {overview.parent}", f"See {ANALYSED}.")
 
 
-def _receipts_in_use(found: status.Status, profile: str) -> list[str]:
+def _receipts_in_use(found: status.Status, profile: str) -> dict[str, str]:
+    """Returns what was checked for each stage that rests on a receipt."""
     entries, receipt = found.plan(profile)["stages"], plan.read_receipt(Folders.of(profile))
-    return [
-        job for job, own in receipt.items() if entries.get(job, {}).get("code") == own["made_by"]
-    ]
+    return {
+        job: own["check"]
+        for job, own in receipt.items()
+        if entries.get(job, {}).get("code") == own["made_by"]
+    }
 
 
 def _differing_settings(params: Params, profiles: list[str]) -> list[str]:
@@ -195,10 +232,11 @@ def _differing_settings(params: Params, profiles: list[str]) -> list[str]:
 
 
 def _replay(jobs: dict[str, list[Job]]) -> Iterator[Finding]:
-    for job in (job for own in jobs.values() for job in own if job.kind == "answers"):
-        if (digests := job.files.record("digests.csv")).exists():
+    every_job = [job for own in jobs.values() for job in own]
+    for pair, stage in running(every_job, Answers, Pair).items():
+        if (digests := pair[layout.DIGESTS]).exists():
             try:
-                faults = list(faults_of_draw(job.files, job.stage.samples))
+                faults = list(faults_of_draw(pair, stage.samples))
             except _DAMAGE as error:
                 faults = [f"its draw cannot be replayed: {error}"]
             if faults:
@@ -214,13 +252,13 @@ def _rebuild(jobs: list[Job]) -> Iterator[Finding]:
 
 
 def _rebuilt(job: Job, checkout: Path) -> list[Finding]:
+    """The stage gets only the files that it declares, so this also checks its declaration."""
     with tempfile.TemporaryDirectory() as scratch:
-        again = replace(job, root=Path(scratch))
-        for folder in (RESULTS, PAPER.parent):
-            if (checkout / folder).exists():
-                shutil.copytree(checkout / folder, again.root / folder)
-        for file in (file for path in again.in_git for file in files_in(path)):
-            file.unlink()
+        root, folders = Path(scratch), job.key.folders
+        again = job.moved_to(Folders(root / folders.artifacts, root / folders.results, root))
+        with contextlib.chdir(checkout):  # a worker may have been started elsewhere
+            for file in (file for path in job.inputs for file in files_in(path)):
+                storage.copy(file, root / file)
         try:
             with contextlib.redirect_stderr(io.StringIO()):
                 again.run(Machine())
@@ -229,7 +267,7 @@ def _rebuilt(job: Job, checkout: Path) -> list[Finding]:
             return [Finding(Status.DIFFERENT, job.name, f"it cannot be rebuilt: {cause}")]
         files = [file.relative_to(scratch) for path in again.in_git for file in files_in(path)]
         return [
-            compare(f"{file}, rebuilt", checkout / file, again.root / file)
+            compare(f"{file}, rebuilt", checkout / file, root / file)
             if (checkout / file).exists()
             else Finding(Status.MISSING, f"{file}, rebuilt", "its inputs give this file")
             for file in files

@@ -9,7 +9,7 @@ import numpy as np
 from depthprobe.lab.probe import Probe
 from depthprobe.pathways.controls import comparisons
 from depthprobe.pathways.controls.detectors import BASELINE, DETECTORS, Detector, recorded
-from depthprobe.pathways.controls.readings import Reading
+from depthprobe.pathways.controls.probe_scores import ProbeScores
 from depthprobe.pathways.delta_p import Probabilities
 from depthprobe.pathways.samples import Sample, labels
 from depthprobe.reports.tables import FinishedPair
@@ -105,6 +105,6 @@ def detection_rows(
                 "more likely right. If it measures uncertainty, negate it.",
                 file=sys.stderr,
             )
-    reading = Reading(values, records.samples, pair.probe.about.threshold)
-    rows = comparisons.detection_rows(reading, [*(DETECTORS if with_ours else [BASELINE]), *theirs])
+    probe = ProbeScores(values, records.samples, pair.probe.about.threshold)
+    rows = comparisons.detection_rows(probe, [*(DETECTORS if with_ours else [BASELINE]), *theirs])
     return [pair.finished.names | row for row in rows if with_ours or row["method"] not in taken]

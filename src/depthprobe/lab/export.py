@@ -1,5 +1,6 @@
 """`depthprobe export`: a run's or a profile's charts and main tables, for someone's own paper."""
 
+import os
 from pathlib import Path
 from typing import Annotated, ClassVar
 
@@ -11,9 +12,10 @@ from depthprobe.charts.figures import charts_of
 from depthprobe.errors import DepthprobeError
 from depthprobe.lab import latex
 from depthprobe.lab.paper_tables import tables_of
-from depthprobe.pipeline.plan import jobs_in, read_plan
-from depthprobe.results import Results
+from depthprobe.lab.stored_results import StoredResults
+from depthprobe.pipeline.plan import read_plan
 from depthprobe.settings import ChartSettings
+from depthprobe.store import storage
 from depthprobe.store.hashing import digest
 from depthprobe.store.own_files import OwnFiles
 from depthprobe.store.paths import Folders
@@ -24,11 +26,12 @@ class PrintSettings(ChartSettings):
     width: Annotated[float, Field(ge=2.5, le=20)]
 
 
-def export(results: Results, out: Path, width: float) -> list[str]:
+def export(results: StoredResults, out: Path, width: float) -> list[str]:
     """Returns the names of the files. `width` is in inches."""
     if out.is_file() or out.resolve() == results.folder:
         raise DepthprobeError(f"--out must name a folder for the export, and {out} is taken.")
     style = PrintSettings.given(_style(results) | {"width": width, "font_size": printing.FONT_SIZE})
+    left_over = storage.drafts_in(out)
     files = {}
     with house_style(style):
         for name, canvas in charts_of(Source(Folders(results.folder, results.folder), style)):
@@ -41,9 +44,11 @@ def export(results: Results, out: Path, width: float) -> list[str]:
         pages = latex.tabulars(table, width)
         for part, page in zip(_parts(table.name, len(pages)), pages, strict=True):
             files[f"{part}.tex"] = page
-    # One index for each source, so that two sources never replace each other's files.
-    source = digest(results.folder.name.encode(errors="replace"))
+    # One index for each source, so that two sources never replace each other's files. Its path
+    # is relative, so a project can be moved.
+    source = digest(os.fsencode(os.path.relpath(results.folder, out.resolve())))
     OwnFiles(out / f".depthprobe-{source}.json").replace(files)
+    storage.remove(left_over)
     return list(files)
 
 
@@ -51,12 +56,11 @@ def _parts(name: str, count: int) -> list[str]:
     return [name, *(f"{name}-{number}" for number in range(2, count + 1))]
 
 
-def _style(results: Results) -> dict[str, object]:
+def _style(results: StoredResults) -> dict[str, object]:
     """The colours and bands with which the run, or the checkout's last plan, drew."""
     if "charts" in results.overview:
         return dict(results.overview["charts"])
-    planned = {
-        job.name: job for job in jobs_in(read_plan(None, results.folder.parent.parent), None)
-    }
-    job = planned.get(f"figures@{results.folder.name}")
-    return dict(job.stage.charts) if job and results.folders.results == results.folder else {}
+    planned = read_plan(None, results.folder.parent.parent)["stages"]
+    entry = planned.get(f"figures@{results.folder.name}")
+    is_a_profile = results.folders.results == results.folder
+    return dict(entry["parameters"]["charts"]) if entry and is_a_profile else {}

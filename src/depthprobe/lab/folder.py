@@ -8,8 +8,9 @@ from pathlib import Path
 from depthprobe.charts.figures import CHARTS
 from depthprobe.errors import DepthprobeError
 from depthprobe.store import storage
+from depthprobe.store.layout import is_profile, tables_in
 from depthprobe.store.own_files import OwnFiles
-from depthprobe.store.paths import Folders, files_in, is_profile, tables_in
+from depthprobe.store.paths import Folders, files_in
 
 FAMILY = "pathways"  # leads the charts' names
 FINDINGS = "findings.json"
@@ -20,7 +21,7 @@ _OVERVIEW = "overview.json"
 
 def files_of(tables: Sequence[str], probes: Iterable[str]) -> list[str]:
     """The tables, charts, probes, page and overview that a run writes beside `work/`."""
-    charts = [f"{FAMILY}_{chart.name}" for chart in CHARTS if chart.tables[0] in tables]
+    charts = [f"{FAMILY}_{chart.name}" for chart in CHARTS if chart.inputs.tables[0] in tables]
     return [
         *(f"{table}.csv" for table in ("answers", *tables)),
         *("report.html", _OVERVIEW, *probes),
@@ -58,8 +59,8 @@ class RunFolder:
     def start_draft(self) -> None:
         """It starts from the last run's work, or goes on where it was interrupted."""
         for name in _WORK:
-            if (self.work / name).exists() and not (self.draft.bulk / name).exists():
-                shutil.copytree(self.work / name, self.draft.bulk / name)
+            if (self.work / name).exists() and not (self.draft.artifacts / name).exists():
+                shutil.copytree(self.work / name, self.draft.artifacts / name)
         shutil.rmtree(self.shown, ignore_errors=True)
 
     def publish(self) -> None:
@@ -71,12 +72,15 @@ class RunFolder:
         (self.path / _OVERVIEW).unlink(missing_ok=True)
         for name in _WORK:
             shutil.rmtree(self.work / name, ignore_errors=True)
-            (self.draft.bulk / name).rename(self.work / name)
+            (self.draft.artifacts / name).rename(self.work / name)
         own.replace(files)
-        shutil.rmtree(self.draft.bulk)
+        shutil.rmtree(self.draft.artifacts)
 
     def _own_files(self) -> OwnFiles:
         """Earlier releases kept no index, and their overview says what they wrote."""
+        index = self.path / ".depthprobe.json"
+        if index.exists():
+            return OwnFiles(index)
         try:
             overview = storage.read_json(self.path / _OVERVIEW)
             pairs = overview["pieces"]
@@ -86,14 +90,19 @@ class RunFolder:
         if pairs and not is_profile(self.path, overview):
             probes = [pair["probe"] for pair in pairs if "probe" in pair]
             written = files_of(tables_in(self.path, overview), probes)
-        return OwnFiles(self.path / ".depthprobe.json", written)
+        return OwnFiles(index, written)
 
     def _has_own_work(self) -> bool:
         if self.work.is_file():
             return False
-        if {entry.name for entry in self.work.glob("*")} <= {"lock", "resume"}:
+        # A first run that could write nothing, as on a full disk, leaves only empty folders.
+        others = [entry for entry in self.work.glob("*") if entry.name not in ("lock", "resume")]
+        if not any(files_in(entry) or entry.name != "next" for entry in others):
             return True
-        for file in [*self.work.glob("questions/*.jsonl"), *self.work.glob("next/questions/*")]:
+        for file in [
+            *self.work.glob("questions/*.jsonl"),
+            *self.work.glob("next/questions/*.jsonl"),
+        ]:
             with file.open("rb") as opened:
                 if opened.readline().startswith(b'{"format": '):
                     return True

@@ -11,14 +11,15 @@ from depthprobe.lab.evaluation import ProbedPair
 from depthprobe.lab.folder import FAMILY, FINDINGS, RunFolder
 from depthprobe.lab.probe import fit_probe, write_probe
 from depthprobe.lab.question_sets import OwnSet
+from depthprobe.lab.run_outputs import Outputs
 from depthprobe.machine import Machine
 from depthprobe.pathways.records import read_pair
 from depthprobe.pathways.samples import Sample, read_samples
 from depthprobe.reports import tables
 from depthprobe.settings import RunSettings
 from depthprobe.stats.logistic import workers
-from depthprobe.store import shards, storage
-from depthprobe.store.paths import Folders, Outputs, Pair
+from depthprobe.store import layout, shards, storage
+from depthprobe.store.paths import Folders, Pair
 from depthprobe.store.rounding import recorded_in
 from depthprobe.store.storage import Row
 
@@ -43,9 +44,12 @@ def write_outputs(
     for pair, own in sets.items():
         finished = tables.FinishedPair(pair.model, FAMILY, own.key, own.label, read_pair(pair))
         described.append(tables.describe(finished) | weights[pair.model] | {"probe": probes[pair]})
-        samples = read_samples(pair.bulk("samples.jsonl"))
+        samples = read_samples(pair[layout.SAMPLES])
         layers = finished.records.probabilities["best_layer"]
-        with recorded_in(pair.close_calls("stored_probe")) as calls, workers(machine.threads):
+        with (
+            recorded_in(pair[layout.pair_close_calls("stored_probe")]) as calls,
+            workers(machine.threads),
+        ):
             probe = fit_probe(
                 samples, _clean(pair, samples), layers, settings, described[-1], calls
             )
@@ -74,7 +78,7 @@ def write_outputs(
 
 
 def _clean(pair: Pair, samples: list[Sample]) -> np.ndarray:
-    return shards.read(pair.activations(), ["clean"], len(samples))["clean"]
+    return shards.read(pair[layout.ACTIVATIONS], ["clean"], len(samples))["clean"]
 
 
 def _tables(

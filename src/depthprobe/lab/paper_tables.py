@@ -11,15 +11,15 @@ from depthprobe.charts.controls import auc_labels
 from depthprobe.claims.catalogue import CLAIMS
 from depthprobe.claims.verdicts import POOLED
 from depthprobe.lab.latex import Group, PaperTable
+from depthprobe.lab.stored_results import StoredResults
 from depthprobe.pathways.controls.detectors import label_of
-from depthprobe.results import Results
 from depthprobe.stats import estimates
 from depthprobe.store.storage import Row
 
 _INTERVALS = "Brackets hold 95% intervals."
 
 
-def tables_of(results: Results) -> list[PaperTable]:
+def tables_of(results: StoredResults) -> list[PaperTable]:
     tables = [_summary(results)]
     for name, build in _BY_TABLE.items():
         if name in results.tables:
@@ -45,7 +45,7 @@ def _by_pair(frame: pd.DataFrame, overview: Row) -> Iterator[tuple[str, pd.DataF
             yield f"{pair['model']}, {pair['label']}", rows
 
 
-def _summary(results: Results) -> PaperTable:
+def _summary(results: StoredResults) -> PaperTable:
     rows: dict[str, list[list[str]]] = {}
     for pair in results.overview["pieces"]:
         auc = pair.get("auc") or _auc(results, pair)  # a run notes it, as git has not its work
@@ -59,7 +59,7 @@ def _summary(results: Results) -> PaperTable:
     return PaperTable("summary", caption, columns, list(rows.items()))
 
 
-def _auc(results: Results, pair: Row) -> Row:
+def _auc(results: StoredResults, pair: Row) -> Row:
     own = select(results.samples, model=pair["model"], dataset=pair["dataset"])
     own = own.dropna(subset="p_clean")
     labels, scores = own["correct"].to_numpy(bool), own["p_clean"].to_numpy(float)

@@ -13,7 +13,7 @@ from depthprobe.pathways.samples import Sample
 from depthprobe.questions.question import read_questions
 from depthprobe.reports.pages import render
 from depthprobe.settings import PathwaySettings, RunSettings, leaves
-from depthprobe.store import storage
+from depthprobe.store import layout, storage
 from depthprobe.store.paths import Folders, Pair
 from depthprobe.store.storage import Cells, Row
 
@@ -102,9 +102,9 @@ def _question_rows(pair: Pair, probed: ProbedPair) -> list[Row]:
             "verdict": "not asked",
             "parts": [question.question],
         }
-        for question in read_questions(pair.question_set.questions)
+        for question in read_questions(pair[layout.QUESTIONS])
     }
-    for reply in storage.read_lines(pair.bulk("replies.jsonl")):
+    for reply in storage.read_lines(pair[layout.REPLIES]):
         verdict = VERDICTS[reply["correct"]]
         rows[reply["id"]].update(answer=reply["answer"], verdict=verdict, flaw=reply["flaw"] or "")
     best, layers = probed.held_out, probed.finished.records.probabilities["best_layer"]

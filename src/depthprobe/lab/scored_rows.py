@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import os
 import re
 import sys
 from contextlib import suppress
@@ -17,10 +18,11 @@ from depthprobe.questions.files import Rows
 from depthprobe.questions.number_formats import FormattedCell
 from depthprobe.questions.table import is_filled
 from depthprobe.store import storage
+from depthprobe.store.hashing import digest
+from depthprobe.store.own_files import OwnFiles
 
 _NUMBER = re.compile(r"[+-](\d+[.,]?\d*|\.\d+)([eE][+-]?\d+)?")
-_LONGEST_HEADER = 2**16
-_ENDS_AS_OURS = re.compile(rb",p_correct,group,in_training,generated,flaw(,verdict)?\r?\n")
+_CSV_SUFFIXES = (".csv", ".txt", "")
 
 
 def joined(rows: Rows, read: QuestionFile, scores: list[storage.Row]) -> pd.DataFrame:
@@ -48,22 +50,30 @@ def joined(rows: Rows, read: QuestionFile, scores: list[storage.Row]) -> pd.Data
 
 
 def check_can_write(out: Path, source: Path) -> None:
-    """Only earlier scores are replaced."""
-    if not out.exists():
-        return
+    """Only scores that an earlier call wrote, and that nobody has edited, are replaced."""
     if out.is_dir():
         raise DepthprobeError(f"{out} is a folder, and --out names a CSV file.")
-    with out.open("rb") as file:
-        header = file.readline(_LONGEST_HEADER)
-    if (source.exists() and out.samefile(source)) or (header and not _ENDS_AS_OURS.search(header)):
+    if out.suffix.lower() not in _CSV_SUFFIXES:
+        raise DepthprobeError(
+            f"the scores are written as CSV, and {out.name} names another format. "
+            f"Use --out {out.with_suffix('.csv')}."
+        )
+    if out.exists() and source.exists() and out.samefile(source):
         raise DepthprobeError(f"{out} would be overwritten by the scores. Choose another --out.")
+    _own_file(out).check_can_write([out.name])
+
+
+def _own_file(out: Path) -> OwnFiles:
+    is_empty = out.is_file() and out.stat().st_size == 0  # as mktemp leaves it
+    index = out.with_name(f".depthprobe-{digest(os.fsencode(out.name))}.scores.json")
+    return OwnFiles(index, adopted=[out.name] if is_empty else [])
 
 
 def write_csv(out: Path, frame: pd.DataFrame) -> None:
     text = io.StringIO()
     rows = [tuple(frame.columns), *frame.itertuples(index=False, name=None)]
     csv.writer(text).writerows([_as_cell(value) for value in row] for row in rows)
-    storage.write_bytes(out, text.getvalue().encode(errors="backslashreplace"))
+    _own_file(out).replace({out.name: text.getvalue().encode(errors="backslashreplace")})
 
 
 def _shown(cell: Any) -> Any:

@@ -13,6 +13,7 @@ from depthprobe.lab import scored_rows
 from depthprobe.lab.probe import Probe
 from depthprobe.lab.report import VERDICTS
 from depthprobe.lab.stored_probe import choose_probe
+from depthprobe.lab.stored_results import StoredResults
 from depthprobe.machine import Machine, progress
 from depthprobe.models.engine.tasks import ActivationsInLayer
 from depthprobe.models.runner import Runner
@@ -25,7 +26,6 @@ from depthprobe.pipeline.plan import running_code
 from depthprobe.questions.columns import open_question_file
 from depthprobe.questions.files import Rows
 from depthprobe.questions.question import Question
-from depthprobe.results import Results
 from depthprobe.settings import AnswerSettings
 from depthprobe.stats.logistic import PROBABILITY_DECIMALS
 from depthprobe.store.hashing import value_digest
@@ -34,7 +34,7 @@ from depthprobe.store.storage import Row
 
 
 def score_rows(
-    results: Results,
+    results: StoredResults,
     rows: Rows,
     model: str | None,
     trained_on: str | None,
@@ -50,9 +50,9 @@ def score_rows(
         )
     stored = choose_probe(results, model, trained_on)
     probe, machine = stored.probe, Machine.from_environment()
-    resume = (
-        machine.resume if "resume" in machine.model_fields_set else results.folders.bulk / "resume"
-    )
+    resume = results.folders.artifacts / "resume"
+    if "resume" in machine.model_fields_set:
+        resume = machine.resume
     code = running_code().identity(f"{__name__}.score_questions", installed_version)
     machine = machine.model_copy(update={"resume": resume, "code": code})
     job = value_digest(["score", *(question.id() for question in read.questions)])

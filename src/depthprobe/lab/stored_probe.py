@@ -6,18 +6,17 @@ from pathlib import Path
 
 import numpy as np
 
-from depthprobe.api import DEFAULT_MODEL
 from depthprobe.errors import DepthprobeError
 from depthprobe.lab.probe import Probe, fit_probe, read_probe
+from depthprobe.lab.stored_results import StoredResults
 from depthprobe.models.checkpoint import Checkpoint
 from depthprobe.models.engine.tasks import Activations
 from depthprobe.models.knockout import Input
 from depthprobe.models.runner import Runner
 from depthprobe.pathways.interventions import probed_tokens
-from depthprobe.pathways.samples import Sample, read_samples
-from depthprobe.results import Results
-from depthprobe.settings import ModelSpec, PathwaySettings
-from depthprobe.store import storage
+from depthprobe.pathways.samples import Sample
+from depthprobe.settings import DEFAULT_MODEL, ModelSpec, PathwaySettings
+from depthprobe.store import layout, storage
 from depthprobe.store.paths import Pair
 from depthprobe.store.rounding import CloseCalls
 
@@ -27,7 +26,7 @@ _TOLERANCES = {"portable": 1e-3, "float32": 5e-3, "bfloat16": 0.1}  # float16 ro
 
 @dataclass(frozen=True)
 class StoredProbe:
-    results: Results
+    results: StoredResults
     pair: Pair
     described: storage.Row  # the pair's entry in the overview
 
@@ -60,6 +59,9 @@ class StoredProbe:
         about = self.probe.about
         if about.weights_digest:
             is_same = runner.checkpoint.content_digest() == about.weights_digest
+            # Release 0.3.0 left shards with unusual names out of the digest.
+            if not is_same and runner.checkpoint.digest_of_usual_files() == about.weights_digest:
+                is_same = self._gives_stored_activations(runner)
         else:
             is_same = self._gives_stored_activations(runner)
         if not is_same:
@@ -70,8 +72,8 @@ class StoredProbe:
             )
 
     def _recorded_source(self) -> str | None:
-        if self.pair.model_folder.exists():
-            [noted] = storage.read_lines(self.pair.model_folder)
+        if self.pair[layout.MODEL_FOLDER].exists():
+            [noted] = storage.read_lines(self.pair[layout.MODEL_FOLDER])
             if noted["folder"] and Path(noted["folder"]).is_dir():
                 return str(noted["folder"])
         if "source" in self.described:
@@ -87,7 +89,13 @@ class StoredProbe:
 
     @cached_property
     def _samples(self) -> list[Sample]:
-        return read_samples(self.pair.bulk("samples.jsonl"))
+        samples = self.results.stored_samples(self.pair)
+        if len(samples) != self.described["samples"]:
+            raise DepthprobeError(
+                f"{self.pair[layout.SAMPLES]} is absent, or is of another run than these results. "
+                "Get it with `dvc pull`, or compute it with `depthprobe reproduce`."
+            )
+        return samples
 
     def _stored_activations(self, ids: list[str]) -> np.ndarray:
         return self.results.activations(ids, model=self.pair.model, dataset=self.pair.dataset)
@@ -103,7 +111,7 @@ class StoredProbe:
         return bool(found.shape == stored.shape and np.linalg.norm(found - stored) <= reach)
 
 
-def choose_probe(results: Results, model: str | None, trained_on: str | None) -> StoredProbe:
+def choose_probe(results: StoredResults, model: str | None, trained_on: str | None) -> StoredProbe:
     """`model` is the name of one of the run's models, or the place of its weights."""
     every = [
         StoredProbe(results, pair, described)

@@ -16,6 +16,10 @@ from depthprobe.settings import ModelSpec
 from depthprobe.store.hashing import digest, file_digest
 
 
+def _digest_of(files: list[Path]) -> str:
+    return digest(" ".join(map(file_digest, dict.fromkeys(files))))
+
+
 class Checkpoint:
     """`config` and `architecture` describe the text model.
 
@@ -66,8 +70,10 @@ class Checkpoint:
     def content_digest(self) -> str:
         """Of all that is read: the weights, the settings and the tokenizer, wherever they lie."""
         self.fetch_weights()
-        files = dict.fromkeys([*self.base.all_read(), *self._source.all_read()])
-        return digest(" ".join(map(file_digest, files)))
+        return _digest_of([*self.base.all_read(), *self._source.all_read()])
+
+    def digest_of_usual_files(self) -> str:
+        return _digest_of([*self.base.usual_files(), *self._source.usual_files()])
 
     @property
     def revision(self) -> str | None:

@@ -64,7 +64,13 @@ class Files:
         ]
 
     def all_read(self) -> list[Path]:
-        """Those that are here, of all that loading the model could read."""
+        """Returns the files that are here, of all that loading the model could read."""
+        others = [*self.folder.glob("additional_chat_templates/*.jinja")]
+        if self.has(_INDEX) and not self.has(_WHOLE):  # an index may give a shard any name
+            others += [self.folder / shard for shard in self._listed_shards(must_exist=False)]
+        return sorted({*self.usual_files(), *filter(Path.is_file, others)})
+
+    def usual_files(self) -> list[Path]:
         patterns = [*SMALL_FILES, *WEIGHT_FILES, ADAPTER_WEIGHTS]
         found = {file for pattern in patterns for file in self.folder.glob(pattern)}
         return sorted(file for file in found if file.is_file() and not file.name.startswith("."))
@@ -75,6 +81,7 @@ class Files:
     def fetch(self, patterns: list[str]) -> Path:
         if self._spec.is_folder:
             return Path(self._spec.source).expanduser()
+        self._check_is_no_missing_folder()
         with hub.explained("model", self._spec.source, self._spec.revision):
             folder = snapshot_download(
                 self._spec.source,
@@ -118,6 +125,19 @@ class Files:
             self.tensor_shapes(shard)
         return [self.folder / name for name in shards + index]
 
+    def _check_is_no_missing_folder(self) -> None:
+        """A path such as inputs/mine has the form of a Hub id, which a stranger could publish."""
+        path = Path(self._spec.source).expanduser()
+        is_tracked = any(Path(f"{place}.dvc").is_file() for place in (path, *path.parents))
+        is_in_a_folder = len(path.parts) > 1 and path.parent.is_dir()
+        if is_tracked:
+            raise self.error("there is no such folder. DVC tracks it, so run `dvc pull`.")
+        if is_in_a_folder and not self._spec.revision:
+            raise self.error(
+                f"there is no such folder in {path.parent}/. If you mean a Hub id, give its "
+                "revision, such as main."
+            )
+
     def _check_has_one_set_of_weights(self) -> None:
         shards = sorted(self.folder.glob("model-*.safetensors"))
         if shards and self.has(_WHOLE):
@@ -126,13 +146,14 @@ class Files:
                 "saved over another. Move away the weights that you do not mean."
             )
 
-    def _listed_shards(self) -> list[str]:
+    def _listed_shards(self, *, must_exist: bool = True) -> list[str]:
         index = self.read_json(_INDEX)
         file_of = index.get("weight_map")
         if not (file_of and isinstance(file_of, dict) and isinstance(index.get("metadata"), dict)):
             raise self.error(f"{_INDEX} lacks its weight_map or its metadata.")
         shards = sorted(set(map(str, file_of.values())))
-        if missing := [shard for shard in shards if not (self.folder / shard).is_file()]:
+        missing = [shard for shard in shards if not (self.folder / shard).is_file()]
+        if missing and must_exist:
             raise self.error(
                 f"it lacks {len(missing)} of the {len(shards)} shards that {_INDEX} lists, "
                 f"such as {missing[0]}. Copy or download them again."

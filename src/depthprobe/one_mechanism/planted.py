@@ -12,7 +12,7 @@ from statistics import fmean
 import numpy as np
 
 from depthprobe.one_mechanism.model import Knockout
-from depthprobe.pathways.controls.readings import Reading
+from depthprobe.pathways.controls.probe_scores import ProbeScores
 from depthprobe.store.hashing import keyed_rng
 from depthprobe.store.storage import Cells, as_cells
 
@@ -89,8 +89,8 @@ def measure(knockout: Knockout, best_layers: np.ndarray) -> dict[str, float]:
 def _recentred(knockout: Knockout, best_layers: np.ndarray) -> Knockout:
     """Re-centres with the code that judged the registered prediction."""
     logits = {"clean": knockout.before, "exact": knockout.after, "random": knockout.before}
-    reading = Reading(logits | {"best_layer": best_layers}, {}, knockout.threshold)
-    return replace(knockout, exact=reading.recentred.exact)
+    probe = ProbeScores(logits | {"best_layer": best_layers}, {}, knockout.threshold)
+    return replace(knockout, exact=probe.recentred.exact)
 
 
 def _mean(values: list[float]) -> float:

@@ -9,7 +9,7 @@ import numpy as np
 from depthprobe.one_mechanism.model import Knockout, Line, Outcomes, logit_of
 from depthprobe.pathways.controls.catalogue import BY_NAME
 from depthprobe.pathways.controls.measures import Gap
-from depthprobe.pathways.controls.readings import Reading, Readings
+from depthprobe.pathways.controls.probe_scores import ProbeScores, ScoresOfProbes
 from depthprobe.pathways.records import PairRecords
 from depthprobe.stats import estimates
 from depthprobe.stats.estimates import FEWEST_TO_COMPARE, Estimate
@@ -127,23 +127,23 @@ def _other_evidence(records: PairRecords, best: Knockout) -> dict[str, float]:
     if "clean" not in records.scores:
         return {}
     scores, layers = records.challenges | records.scores, records.probabilities["best_layer"]
-    reading = Readings.of(scores, records.samples, layers, best.threshold).real
-    found = dict(_other_gaps(reading, best))
+    probe = ScoresOfProbes.of(scores, records.samples, layers, best.threshold).real
+    found = dict(_other_gaps(probe, best))
     if "answer_only" in scores:
-        without_question = logit_of(reading.probability("answer_only"))
+        without_question = logit_of(probe.probability("answer_only"))
         found["residual_correlation"] = _correlation(
             _residuals(best.before, best.after), _residuals(best.before, without_question)
         )
     return found
 
 
-def _other_gaps(reading: Reading, best: Knockout) -> Iterator[tuple[str, float]]:
+def _other_gaps(probe: ProbeScores, best: Knockout) -> Iterator[tuple[str, float]]:
     """Each sample keeps its observed value, and only its group is predicted."""
     observed, predicted = best.observed(), best.predicted()
     for name in OTHER_GAPS:
         control = BY_NAME[name]
-        if isinstance(control, Gap) and control.needs in reading.scores:
-            values = control.values(reading)
+        if isinstance(control, Gap) and control.needs in probe.scores:
+            values = control.values(probe)
             yield f"observed_{name}_gap", observed.gap(values)
             yield f"predicted_{name}_gap", predicted.gap(values)
 

@@ -10,7 +10,6 @@ from depthprobe.store.hashing import keyed_rng
 from depthprobe.store.storage import Row
 
 FLOWS = ("to_answer", "to_later")
-COLUMNS = ("id", "correct", "layer", "error", *FLOWS)
 _STARTS = 24  # half a width apart, so windows that do not overlap start two or more apart
 _TRIPLES = np.array(list(combinations(range(_STARTS - 2), 3))) + np.arange(3)
 

@@ -11,7 +11,6 @@ from depthprobe.pathways.interventions import CONDITIONS, knockouts
 from depthprobe.pathways.partners import Partners
 from depthprobe.pathways.samples import Sample
 from depthprobe.pathways.variants import ActivationSet
-from depthprobe.store.hashing import digest
 from depthprobe.store.rounding import CloseCalls
 from depthprobe.store.shards import Arrays, digest_at, sketch_at
 from depthprobe.store.storage import Row
@@ -74,7 +73,7 @@ def _digest_row(sample: Sample, activations: Arrays, at: int) -> Row:
     return {
         "id": sample.id,
         "correct": int(sample.correct),
-        "answer": digest(f"({', '.join(map(str, sample.tokens))})"),
+        "answer": sample.tokens_digest,
         "activations": digest_at(activations, at),
         "sketch": sketch_at(activations, at),
     }

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 from depthprobe.pathways.interventions import matched_tokens, random_tokens
 from depthprobe.pathways.samples import Sample
-from depthprobe.store import records, storage
+from depthprobe.store import layout, records, storage
 from depthprobe.store.hashing import digest
-from depthprobe.store.paths import Pair
+from depthprobe.store.paths import Pair, Record
 from depthprobe.store.records import Records
 from depthprobe.store.storage import Row
 
@@ -39,13 +39,22 @@ class PairRecords:
 
 
 def read_pair(pair: Pair) -> PairRecords:
-    found = {}
-    for name in ("samples", "challenges", "probabilities", "scores"):
-        found[name] = records.read(path := pair.record(f"{name}.parquet"))
-        if found[name]["id"].tolist() != found["samples"]["id"].tolist():
-            raise storage.damaged(path, ValueError("its samples are not the pair's"))
-    answers = pair.record("answers.parquet")
-    return PairRecords(records.read_notes(answers), records.read(answers), **found)
+    samples = records.read(pair[layout.SAMPLE_RECORDS])
+
+    def of_same_samples(file: Record) -> Records:
+        found = records.read(pair[file])
+        if found["id"].tolist() != samples["id"].tolist():
+            raise storage.damaged(pair[file], ValueError("its samples are not the pair's"))
+        return found
+
+    return PairRecords(
+        challenges=of_same_samples(layout.CHALLENGES),
+        probabilities=of_same_samples(layout.PROBABILITIES),
+        scores=of_same_samples(layout.SCORES),
+        samples=samples,
+        answers=records.read(pair[layout.ANSWERS]),
+        notes=records.read_notes(pair[layout.ANSWERS]),
+    )
 
 
 def answer_records(replies: Sequence[Row]) -> Records:

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from depthprobe.store import storage
+from depthprobe.store.hashing import digest
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,11 @@ class Sample:
     @property
     def other_tokens(self) -> tuple[int, ...]:
         return tuple(at for at in self.question_tokens if at not in self.exact_tokens)
+
+    @property
+    def tokens_digest(self) -> str:
+        """Names the prompt and the answer in digests.csv, which may hold no question."""
+        return digest(f"({', '.join(map(str, self.tokens))})")
 
     @property
     def fold_key(self) -> str:

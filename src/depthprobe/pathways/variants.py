@@ -1,4 +1,4 @@
-"""Variants: named departures from a profile's settings, and where their activations come from."""
+"""Variants: named changes to a profile's settings, and where their activations come from."""
 
 from typing import Any, Literal, get_args
 
@@ -16,8 +16,8 @@ from depthprobe.settings import (
 DEFAULT = "default"  # the profile's own settings, beside its variants
 
 
-class Departure(Section):
-    """As params.yaml has it. All variants share the profile's answers and samples."""
+class VariantSpec(Section):
+    """A variant as params.yaml gives it. All variants share the profile's answers and samples."""
 
     seed: NonNegativeInt | None = None
     activations: dict[str, Any] | None = None
@@ -49,12 +49,12 @@ class Variant(Section):
     source: Literal["default", "same_pass", "own_pass"]
 
 
-def resolve(defaults: PathwaySettings, departure: Departure) -> Variant:
+def resolve(defaults: PathwaySettings, spec: VariantSpec) -> Variant:
     own = PathwaySettings.model_validate(
         {
-            "seed": defaults.seed if departure.seed is None else departure.seed,
-            "activations": dict(defaults.activations) | (departure.activations or {}),
-            "probes": dict(defaults.probes) | (departure.probes or {}),
+            "seed": defaults.seed if spec.seed is None else spec.seed,
+            "activations": dict(defaults.activations) | (spec.activations or {}),
+            "probes": dict(defaults.probes) | (spec.probes or {}),
         }
     )
     usual = ActivationSet(settings=defaults.activations, seed=defaults.seed)

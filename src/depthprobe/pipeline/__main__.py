@@ -3,16 +3,18 @@
 import argparse
 import atexit
 import gc
+import os
 import sys
 import time
 
 from depthprobe import params
 from depthprobe.errors import DepthprobeError, reported
 from depthprobe.machine import Machine
-from depthprobe.pipeline import plan, provenance, status
+from depthprobe.pipeline import dvc_calls, locks, plan, provenance, status
 from depthprobe.pipeline.identity import installed_version
 from depthprobe.pipeline.jobs import Job
-from depthprobe.store.paths import BULK, ROOT_PROFILE
+from depthprobe.pipeline.stages.tables import Tables
+from depthprobe.store.paths import ARTIFACTS, ROOT_PROFILE
 from depthprobe.store.storage import Row
 
 
@@ -27,16 +29,16 @@ def run_stage(name: str, profile: str | None) -> None:
     if job.stage:
         _check_code(job, planned["stages"][name])
         machine = machine.model_copy(update={"code": plan.identity_of(job.kind, installed_version)})
-    if job.kind == "tables":
-        _check_records(job.stage.profile)
+    if isinstance(job.stage, Tables):
+        _check_records(job.key.name)
     started = time.monotonic()
     try:
         job.run(machine)
     except FileNotFoundError as error:
-        if str(BULK) not in str(error):
+        if str(ARTIFACTS) not in str(error):
             raise
         raise DepthprobeError(
-            f"{name} reads files in {BULK}/, which git does not hold, and they are not here. "
+            f"{name} reads files in {ARTIFACTS}/, which git does not hold, and they are not here. "
             f"`depthprobe update {profile}` computes them first."
         ) from None
     provenance.note(job, profile, time.monotonic() - started, machine)
@@ -75,11 +77,24 @@ def main() -> None:
     given = parser.parse_args()
     atexit.register(gc.freeze)  # or the exit spends a second collecting torch's objects
     with reported():
+        locks.keep_copy(given.profile or ROOT_PROFILE)
         if given.stage == "plan":
-            plan.write_plans(params.load(), given.profile or ROOT_PROFILE)
+            loaded, profile = params.load(), given.profile or ROOT_PROFILE
+            dvc_calls.check_out_inputs(loaded.of(profile))
+            plan.write_plans(loaded, profile)
         else:
             run_stage(given.stage, given.profile)
 
 
+def _switch_to_this_checkouts_code() -> None:
+    """`dvc exp` runs a queued experiment in a copy of the checkout, whose code may differ."""
+    if plan.runs_other_code():
+        paths = [str(plan.SOURCE.parent.resolve()), os.environ.get("PYTHONPATH", "")]
+        environment = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, paths))}
+        command = [sys.executable, "-m", "depthprobe.pipeline", *sys.argv[1:]]
+        os.execve(sys.executable, command, environment)
+
+
 if __name__ == "__main__":
+    _switch_to_this_checkouts_code()
     main()

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from depthprobe.errors import DepthprobeError
 from depthprobe.params import Params
-from depthprobe.pipeline import dvc_calls, plan, provenance, status
+from depthprobe.pipeline import dvc_calls, dvc_files, plan, provenance, status
 from depthprobe.pipeline.jobs import Job, record_jobs
 from depthprobe.pipeline.privacy import hide_from_git
 from depthprobe.pipeline.update import analyse
@@ -34,12 +34,15 @@ def accept(params: Params, folder: Path) -> tuple[list[str], dict[str, str]]:
         if path_digest(path) != path_digest(source / path):
             raise DepthprobeError(f"{path} has changes that would be lost. Commit or discard them.")
     for name, jobs in taken.items():
-        for path in [Folders.of(name).plan, *(p for job in jobs for p in job.in_git + job.bulk)]:
+        for path in [
+            Folders.of(name).plan,
+            *(p for job in jobs for p in job.in_git + job.in_cache),
+        ]:
             for file in files_in(path):
                 file.unlink()
             for file in files_in(source / path):
                 storage.copy(file, file.relative_to(source))
-        dvc_calls.provide_pipeline(name)
+        dvc_files.keep_current(name)
         dvc_calls.commit(name, ["plan", *(job.name for job in jobs)])
         plan.set_analysed([*plan.analysed(), name])
     analyse(params)  # this checkout may hold families and profiles that the container did not

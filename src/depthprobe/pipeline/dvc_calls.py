@@ -14,17 +14,15 @@ from typing import Any
 import psutil
 
 from depthprobe.errors import DepthprobeError
-from depthprobe.pipeline.plan import pipeline_file
-from depthprobe.store import storage
-from depthprobe.store.paths import BULK, KNOWN_PROFILE, ROOT_PROFILE
+from depthprobe.params import ProfileParams
+from depthprobe.pipeline import locks
+from depthprobe.store.paths import ARTIFACTS, ROOT_PROFILE, pipeline_file
 from depthprobe.store.storage import Row
-
-_TEMPLATE, _DRAWS = (Path(__file__).with_name(name) for name in ("profile.yaml", "draws.yaml"))
 
 
 @dataclass(frozen=True)
 class Locked:
-    """What DVC knows of a stage. Absent bulk is no change: a stale stage has it computed again."""
+    """What DVC knows of a stage. An absent artifact does not count as a change."""
 
     has_run: bool
     entry: Row | None  # of the plan, when it last ran
@@ -36,23 +34,20 @@ def address(profile: str, stage: str) -> str:
     return stage if profile == ROOT_PROFILE else f"{pipeline_file(profile).as_posix()}:{stage}"
 
 
-def pipeline_text(profile: str) -> str:
-    parts = [_TEMPLATE, _DRAWS] if profile == KNOWN_PROFILE else [_TEMPLATE]
-    return "\n".join(part.read_text("utf-8") for part in parts).replace("PROFILE", profile)
-
-
-def provide_pipeline(profile: str) -> None:
-    """A profile that is new to params.yaml has none yet."""
-    if not pipeline_file(profile).exists():
-        storage.write_bytes(pipeline_file(profile), pipeline_text(profile).encode())
-
-
 def repro(*arguments: str) -> None:
     _require_dvc()
     if not any((folder / ".git").exists() for folder in [Path.cwd(), *Path.cwd().parents]):
         run_dvc("config", "--local", "core.no_scm", "true")
-    if run_dvc("repro", *arguments):
-        raise DepthprobeError("`dvc repro` stopped, for the cause above. Finished stages are kept.")
+    if run_dvc("repro", *arguments) == 0:
+        return
+    if cut := locks.cut_short():
+        locks.restore(cut)
+        raise DepthprobeError(
+            f"DVC could not finish writing {locks.lock_of(cut[0])}, as happens when the disk is "
+            "full. Its last whole version is back. Free some space, and run the same command "
+            "again: it goes on after the finished stages."
+        )
+    raise DepthprobeError("`dvc repro` stopped, for the cause above. Finished stages are kept.")
 
 
 def run_dvc(*arguments: str) -> int:
@@ -72,6 +67,22 @@ def run_dvc(*arguments: str) -> int:
         raise
 
 
+def check_out_inputs(params: ProfileParams) -> None:
+    """Restores the profile's absent question files and checkpoints that `dvc add` tracks.
+
+    An experiment's temporary checkout has only their .dvc files.
+    """
+    profile = params.profile
+    sources = [params.models[key].source for key in profile.models + profile.safety.models]
+    sources += [params.datasets[key].file or "" for key in profile.datasets]
+    sources += profile.subsets.values()
+    judge = params.judges[profile.safety.judge].local
+    absent = [Path(s) for s in [*sources, judge.source if judge else ""] if not Path(s).exists()]
+    pointers = {f"{place}.dvc" for path in absent for place in (path, *path.parents)}
+    if tracked := sorted(pointer for pointer in pointers if Path(pointer).is_file()):
+        run_dvc("checkout", "--quiet", "--allow-missing", *tracked)
+
+
 def locked(profile: str, root: Path = Path()) -> dict[str, Locked]:
     """By the stage's name."""
     if not (root / pipeline_file(profile)).exists():
@@ -82,8 +93,16 @@ def locked(profile: str, root: Path = Path()) -> dict[str, Locked]:
         return {stage.name: _describe(stage, made) for stage in stages}
 
 
+def are_as_locked(profile: str, outputs: Collection[Path]) -> bool:
+    """Whether each of these outputs is here, with the content that the profile's lock records."""
+    with _repo(Path()) as repo:
+        stages = repo.stage.load_file(str(pipeline_file(profile).resolve()))
+        locked = {Path(out.def_path): out for stage in stages for out in stage.outs}
+        return all(locked[path].exists and not locked[path].changed_checksum() for path in outputs)
+
+
 def commit(profile: str, names: Collection[str]) -> None:
-    """Records the stages' files as they are. The command `dvc commit` would refuse absent bulk."""
+    """Records the stages' files as they are. `dvc commit` would refuse absent artifacts."""
     with _repo(Path()) as repo, repo.lock:
         stages = repo.stage.load_file(str(pipeline_file(profile).resolve()))
         chosen = [stage for stage in stages if stage.name in names]
@@ -108,7 +127,7 @@ def _describe(stage: Any, made: dict[str, str | None]) -> Locked:
 
     def in_git(items: list[Any]) -> dict[Path, Any]:
         named = {Path(item.def_path): item for item in items if item not in stage.params}
-        return {path: item for path, item in named.items() if not path.is_relative_to(BULK)}
+        return {path: item for path, item in named.items() if not path.is_relative_to(ARTIFACTS)}
 
     deps, outs = in_git(stage.deps), in_git(stage.outs)
     has_run = any(out.hash_info for out in outs.values())
@@ -118,7 +137,7 @@ def _describe(stage: Any, made: dict[str, str | None]) -> Locked:
             changes.append(f"{path} is gone")
         elif item.changed_checksum():
             changes.append(f"{path} is not as the lock has it")
-    for dep in (dep for dep in stage.deps if Path(dep.def_path).is_relative_to(BULK)):
+    for dep in (dep for dep in stage.deps if Path(dep.def_path).is_relative_to(ARTIFACTS)):
         if len({dep.hash_info.value, made.get(dep.def_path)} - {None}) > 1:
             changes.append(f"{dep.def_path} has been made anew")
     entries = [value for each in stage.params for value in (each.hash_info.value or {}).values()]
@@ -135,10 +154,7 @@ def _repo(root: Path) -> Iterator[Any]:
         with Repo(str(root), uninitialized=True, config={"core": {"no_scm": True}}) as repo:
             yield repo
     except DvcException as error:
-        raise DepthprobeError(
-            f"DVC says: {error}. If a merge left conflicts in a lock, take either side's file, "
-            "and run `depthprobe update`."
-        ) from None
+        raise DepthprobeError(f"DVC says: {error}. {locks.remedy()}".strip()) from None
 
 
 def _require_dvc() -> None:

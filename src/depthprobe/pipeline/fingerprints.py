@@ -16,10 +16,14 @@ from depthprobe.machine import Machine
 from depthprobe.models.files import ADAPTER_CONFIG, Files, base_named_by
 from depthprobe.params import ProfileParams
 from depthprobe.pipeline.jobs import Job
+from depthprobe.pipeline.stages.base import ModelStage
+from depthprobe.pipeline.stages.pathways import Questions
+from depthprobe.pipeline.stages.safety import Prompts, Verdicts
 from depthprobe.questions.sources import hub_rows, local_file
 from depthprobe.safety.prompts import prompt_files
 from depthprobe.settings import HubSource, ModelSpec, PromptSet
 from depthprobe.store.hashing import digest, file_digest, path_digest, value_digest
+from depthprobe.store.paths import Pair, QuestionSet, SweepPoint
 
 _DIGESTS = "build/digests"  # of weights, which take a while to read
 Found = dict[str, str]  # by the source's name
@@ -42,18 +46,18 @@ class Fingerprints:
         return params.model_copy(update={"models": models, "judges": judges})
 
     def of(self, job: Job) -> Found:
-        params = self._params
-        match job.kind:
-            case "questions":
-                return self._dataset(job.axes[0], job.stage.subset_file)
-            case "prompts":
-                found = [self._prompts(key, spec) for key, spec in job.stage.sets.items()]
-                return {name: value for each in found for name, value in each.items()}
-            case "answers" | "activations" | "saliency" | "draws" | "responses":
-                return self._model(params.models[job.axes[0]])
-            case "verdicts" if local := params.judges[params.profile.safety.judge].local:
-                return self._model(local)
-        return {}
+        params, stage, key = self._params, job.stage, job.key
+        if isinstance(stage, Questions) and isinstance(key, QuestionSet):
+            return self._dataset(key.dataset, stage.subset_file)
+        if isinstance(stage, Prompts):
+            found: Found = {}
+            for name, spec in stage.sets.items():
+                found |= self._prompts(name, spec)
+            return found
+        if isinstance(stage, ModelStage) and isinstance(key, Pair | SweepPoint):
+            return self._model(params.models[key.model])
+        judge = params.judges[params.profile.safety.judge].local
+        return self._model(judge) if judge and isinstance(stage, Verdicts) else {}
 
     def _find(self, name: str, look: Callable[[], str | None]) -> Found:
         value = None

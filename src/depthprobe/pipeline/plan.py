@@ -11,13 +11,23 @@ from typing import TYPE_CHECKING
 
 from depthprobe.errors import DepthprobeError
 from depthprobe.params import Params, read_yaml
+from depthprobe.pipeline import dvc_files
+from depthprobe.pipeline.dvc_files import ANALYSED, LONG_DIGESTS_NOTE, ROOT_PLAN
 from depthprobe.pipeline.identity import Code, Pins, installed_version, pinned_versions
 from depthprobe.pipeline.jobs import KINDS, Job, analysis_jobs, record_jobs, tables_of
 from depthprobe.pipeline.lock_text import escape, unescape
 from depthprobe.pipeline.privacy import check_private_places
 from depthprobe.store import legacy, storage
 from depthprobe.store.hashing import digest, path_digest
-from depthprobe.store.paths import LONG_DIGESTS, PIPELINES, ROOT_PROFILE, Folders, digests_of
+from depthprobe.store.paths import (
+    ROOT_PROFILE,
+    Checkout,
+    Folders,
+    WholeProfile,
+    digests_of,
+    pipeline_file,
+    records_dependency,
+)
 from depthprobe.store.storage import Row
 
 if TYPE_CHECKING:
@@ -25,13 +35,9 @@ if TYPE_CHECKING:
 
 PACKAGE = Path(__file__).parents[1]
 FIXTURE_DIGESTS = PACKAGE / "checks" / "fixture" / "digests.json"
-ROOT_PLAN, ANALYSED = PIPELINES / "plan.json", PIPELINES / "analysed.yaml"
-_CONSTRAINTS, _SOURCE = Path("constraints.txt"), Path("src/depthprobe")
+FIXTURE_ONLY = "fixture only"  # what a receipt says where no real value was recomputed
+_CONSTRAINTS, SOURCE = Path("constraints.txt"), Path("src/depthprobe")
 running_code = cache(lambda: Code(PACKAGE))
-
-
-def pipeline_file(profile: str) -> Path:
-    return Path("dvc.yaml") if profile == ROOT_PROFILE else PIPELINES / profile / "dvc.yaml"
 
 
 def pins() -> Pins:
@@ -51,12 +57,12 @@ def identity_of(kind: str, versions: Pins, code: Code | None = None) -> str:
 
 def code_of(job: Job, identity: str) -> Row:
     """Where a receipt says that this code equals the one that made the results, that one's."""
-    if job.folders is None:
+    if not job.writes_records:
         return {"identity": identity}
-    receipt = read_receipt(job.folders).get(job.name, {})
+    receipt = read_receipt(job.key.folders).get(job.name, {})
     if receipt.get("equal_to") == identity:
         return dict(receipt["made_by"])
-    return {"identity": identity, "fixture": storage.read_json(FIXTURE_DIGESTS)[job.kind]}
+    return {"identity": identity, "fixture": storage.read_json(FIXTURE_DIGESTS).get(job.kind)}
 
 
 def read_receipt(folders: Folders) -> Row:
@@ -74,12 +80,13 @@ def jobs_in(plan: Row, profile: str | None, root: Path = Path()) -> list[Job]:
 
 
 def job_of(name: str, entry: Row, profile: str | None, root: Path = Path()) -> Job:
-    kind = name.partition("@")[0]
-    stage = (
-        KINDS[kind].model_validate(unescape(entry["parameters"])) if "parameters" in entry else None
-    )
-    folders = Folders.of(profile, root) if profile else None
-    return Job(kind, tuple(entry["of"]), stage, folders, root)
+    declaration, stage = KINDS[name.partition("@")[0]], None
+    if "parameters" in entry:
+        stage = declaration.model_validate(unescape(entry["parameters"]))
+    if declaration.key is Checkout:
+        return Job(declaration, Checkout.at(root), stage)
+    owner = entry["of"][0] if declaration.key is WholeProfile else profile
+    return Job(declaration, declaration.key(Folders.of(str(owner), root), *entry["of"]), stage)
 
 
 def sources_in(entry: Row) -> dict[str, str]:
@@ -99,6 +106,10 @@ def plan_profile(params: Params, profile: str) -> Row:
         raise DepthprobeError(
             f"{profile}'s results have format 1. Run `depthprobe migrate {profile}`."
         )
+    return plan_records(params, profile)
+
+
+def plan_records(params: Params, profile: str) -> Row:
     own, fingerprints = params.of(profile), fingerprints_of(params, profile)
     jobs = record_jobs(fingerprints.pinned())
     sources = {job.name: fingerprints.of(job) for job in jobs if job.stage}
@@ -108,7 +119,7 @@ def plan_profile(params: Params, profile: str) -> Row:
 
 def plan_root(params: Params, quick: Row) -> Row:
     """`quick` is that profile's plan. The others are analysed as they were last planned."""
-    tables, styles, sources = [], {}, {}
+    tables, styles, sources = {}, {}, {}
     for name in analysed():
         if name not in params.profiles:
             raise DepthprobeError(
@@ -117,7 +128,7 @@ def plan_root(params: Params, quick: Row) -> Row:
         own, folders = params.of(name), Folders.of(name)
         plan = quick if name == ROOT_PROFILE else read_plan(name)
         made = jobs_in(plan, name) or record_jobs(own)
-        tables.append(tables_of(own, plan.get("settings", own.method), made))
+        tables[name] = tables_of(own, plan.get("settings", own.method), made)
         styles[name] = own.charts
         if name != ROOT_PROFILE:  # a dependency on its records would make `dvc repro` compute them
             found = digest(path_digest(folders.plan) + path_digest(folders.records))
@@ -129,25 +140,32 @@ def write_plans(params: Params, profile: str) -> None:
     """The stage `plan`."""
     check_running_code()
     check_private_places(params)
+    if dvc_files.keep_current(profile):
+        raise DepthprobeError(
+            f"{pipeline_file(profile)} was out of date, and DVC has read the old one. "
+            "Run the same command again."
+        )
     plan = plan_profile(params, profile)
     storage.write_json(Folders.of(profile).plan, plan)
     if profile != ROOT_PROFILE:
         set_analysed([*analysed(), profile])
         return
     storage.write_json(ROOT_PLAN, plan_root(params, plan))
-    storage.write_bytes(
-        LONG_DIGESTS / "README", b"The paper depends on this folder, even if empty.\n"
-    )
-    for name in (name for name in analysed() if name != ROOT_PROFILE):
-        made, now = read_plan(name)["stages"], plan_profile(params, name)["stages"]
-        if changed := dict.fromkeys(
-            job.partition("@")[0] for job in now if now[job] != made.get(job)
-        ):
-            print(
-                f"{name} is outdated in: {', '.join(changed)}. Its tables still show its last run. "
-                f"`depthprobe update {name} --dry-run` says why.",
-                file=sys.stderr,
-            )
+    storage.write_bytes(LONG_DIGESTS_NOTE, b"The paper depends on this folder, even if empty.\n")
+    for name in analysed():
+        if name != ROOT_PROFILE:
+            _warn_if_outdated(params, name)
+
+
+def _warn_if_outdated(params: Params, profile: str) -> None:
+    made, now = read_plan(profile)["stages"], plan_profile(params, profile)["stages"]
+    changed = dict.fromkeys(job.partition("@")[0] for job in now if now[job] != made.get(job))
+    if changed:
+        print(
+            f"{profile} is outdated in: {', '.join(changed)}. Its tables still show its last run. "
+            f"`depthprobe update {profile} --dry-run` says why.",
+            file=sys.stderr,
+        )
 
 
 def analysed() -> list[str]:
@@ -161,22 +179,24 @@ def set_analysed(profiles: list[str]) -> None:
         "analysed:",
     ]
     for name in sorted({ROOT_PROFILE, *profiles}):
-        is_root = name == ROOT_PROFILE
-        after = Folders.of(name).records if is_root else pipeline_file(name).with_suffix(".lock")
-        digests = digests_of(name).as_posix()
+        after, digests = records_dependency(name), digests_of(name).as_posix()
         lines.append(f'  "{name}": {{after: {after.as_posix()}, digests: {digests}}}')
     storage.write_bytes(ANALYSED, "".join(f"{line}\n" for line in lines).encode())
 
 
 def check_running_code() -> None:
     """An environment may have been installed from another checkout."""
-    if _SOURCE.is_dir() and _modules(_SOURCE) != _modules(PACKAGE):
-        own, versions = Code(_SOURCE), pins()
+    if runs_other_code():
+        own, versions = Code(SOURCE), pins()
         if any(identity_of(k, versions, own) != identity_of(k, versions) for k in KINDS):
             raise DepthprobeError(
                 f"the code that is running, in {PACKAGE}, is not this checkout's. "
                 "Run `make install` here, and use the programs in .venv/bin."
             )
+
+
+def runs_other_code() -> bool:
+    return SOURCE.is_dir() and _modules(SOURCE) != _modules(PACKAGE)
 
 
 def _modules(package: Path) -> dict[Path, bytes]:
@@ -187,7 +207,7 @@ def _entries(jobs: list[Job], sources: dict[str, dict[str, str]]) -> dict[str, R
     versions, entries = pins(), {}
     identities = {kind: identity_of(kind, versions) for kind in {job.kind for job in jobs}}
     for job in jobs:
-        entry: Row = {"of": list(job.axes)}
+        entry: Row = {"of": list(job.key.parts.values())}
         if job.stage:
             entry["code"] = code_of(job, identities[job.kind])
             entry["parameters"] = job.stage.model_dump(mode="json", exclude_none=True)

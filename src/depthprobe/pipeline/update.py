@@ -6,26 +6,27 @@ from pathlib import Path
 
 from depthprobe.errors import DepthprobeError
 from depthprobe.params import Params
-from depthprobe.pipeline import dvc_calls, plan, status
-from depthprobe.pipeline.analysis import with_tables
+from depthprobe.pipeline import dvc_calls, dvc_files, plan, status
 from depthprobe.pipeline.dvc_calls import address, repro
+from depthprobe.pipeline.stages.figures import with_tables
 from depthprobe.pipeline.status import Status
 from depthprobe.store import baseline, storage
 from depthprobe.store.charts import INDEX, indexed_charts
-from depthprobe.store.paths import FIGURES, ROOT_PROFILE, Folders, digests_of
+from depthprobe.store.paths import FIGURES, ROOT_PROFILE, Folders, digests_of, pipeline_file
 
 
 def update(params: Params, profile: str, *, dry_run: bool = False) -> None:
-    """Runs the profile's stale stages, and computes no absent bulk but what those read."""
+    """Runs the profile's stale stages, and computes only the absent artifacts that those read."""
     params.of(profile)
+    if not dry_run:
+        dvc_files.keep_current(profile)
     found = Status(params)
     stale = found.of_records(profile)
     _announce(found, profile, stale)
     if dry_run:
         return
-    dvc_calls.provide_pipeline(profile)
     entries = found.plan(profile)["stages"]
-    # With --allow-missing, DVC would not compute the bulk that a stale stage reads.
+    # With --allow-missing, DVC would not compute the artifacts that a stale stage reads.
     if costly := [name for name in stale if "parameters" in entries[name]]:
         repro(*(address(profile, name) for name in costly))
     if stale:
@@ -72,7 +73,7 @@ def forget(params: Params, profile: str) -> None:
     """So that a long rerun never mixes new pairs with old ones."""
     if profile not in plan.analysed():
         params.of(profile)
-    results, pipeline = Folders.of(profile).results, plan.pipeline_file(profile)
+    results, pipeline = Folders.of(profile).results, pipeline_file(profile)
     if lost := baseline.uncommitted(results):
         raise DepthprobeError(f"{lost[0]} has changes that would be lost. Commit or discard them.")
     names = {f"tables@{profile}", f"figures@{profile}"}

@@ -117,7 +117,9 @@ def _layout(tokens: tuple[str, ...]) -> tuple[str, str, tuple[str, ...], str]:
 
 def _decimal(size: Decimal, pattern: re.Match[str], between: tuple[str, ...]) -> str:
     whole, decimals, scale, exponent_sign, exponent = pattern.groups("")
-    thousands = len(scale) + len(whole) - len(whole := whole.rstrip(","))
+    # Each comma after the last digit divides the number by a thousand.
+    thousands = len(scale) + len(whole) - len(whole.rstrip(","))
+    whole = whole.rstrip(",")
     size, step, power = size / 1000**thousands, Decimal(1).scaleb(-len(decimals)), 0
     if exponent_sign:
         if len(whole) != 1:

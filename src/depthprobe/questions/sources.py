@@ -133,6 +133,9 @@ def question_set(rows: list[Question], name: str) -> tuple[list[Question], stora
             f"{name}: {merged} rows repeat a question, and add their answers to it.",
             file=sys.stderr,
         )
-    fields = [question.stored_fields() for question in questions]
-    summary = {"rows": len(rows), "questions": len(questions), "digest": digest(ascii(fields))}
-    return questions, summary
+    summary = {"rows": len(rows), "questions": len(questions)}
+    return questions, {**summary, "digest": digest_of_questions(questions)}
+
+
+def digest_of_questions(questions: list[Question]) -> str:
+    return digest(ascii([question.stored_fields() for question in questions]))

@@ -3,7 +3,6 @@
 import json
 from pathlib import Path
 
-from depthprobe import __version__
 from depthprobe.claims import findings, mechanism, predictions, published
 from depthprobe.claims.catalogue import STATEMENTS
 from depthprobe.errors import DepthprobeError
@@ -15,12 +14,8 @@ from depthprobe.pathways.controls.replicates import REFITS
 from depthprobe.settings import differing
 from depthprobe.stats.estimates import CROSS_FITTING
 from depthprobe.store import storage
-from depthprobe.store.paths import (
-    KNOWN_PROFILE,
-    PAPER,
-    PUBLISHED_FIGURES,
-    Folders,
-)
+from depthprobe.store.paths import KNOWN_PROFILE, PAPER, PUBLISHED_FIGURES, Folders
+from depthprobe.version import VERSION
 
 
 def typeset(root: Path, drawn: dict[str, dict[str, bytes]]) -> bytes:
@@ -37,7 +32,7 @@ def typeset(root: Path, drawn: dict[str, dict[str, bytes]]) -> bytes:
             folder: sorted(Path(name).stem for name in drawn[folder])
             for folder in [*profiles, PUBLISHED_FIGURES]
         },
-        "version": __version__,
+        "version": VERSION,
         "claims": STATEMENTS,
         "worlds": {world.name: world.label for world in planted.WORLDS},
         "detectors": {each.name: each.short_label or each.label for each in DETECTORS},

@@ -1,28 +1,25 @@
-"""From a profile's records to its tables, its overview and its metrics."""
+"""From a profile's records to its tables and its overview."""
 
-import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from depthprobe.claims import rates, robustness
 from depthprobe.claims import table as claims
 from depthprobe.one_mechanism import planted
 from depthprobe.one_mechanism import tables as one_mechanism
-from depthprobe.pathways import flows
 from depthprobe.pathways.controls import comparisons
 from depthprobe.pathways.records import PairRecords, count_answers
 from depthprobe.safety import separation
 from depthprobe.safety import tables as safety
 from depthprobe.settings import ClaimSettings, ControlSettings
-from depthprobe.store import legacy, storage
-from depthprobe.store.paths import Folders
+from depthprobe.store import layout, legacy
 from depthprobe.store.storage import Cells, Row
 
 _PAIR = ("model", "dataset")
 COLUMNS = {
     **{name: (*_PAIR, *own) for name, own in comparisons.COLUMNS.items()},
     "claims": claims.COLUMNS,
-    "saliency": (*_PAIR, *flows.COLUMNS),
+    **{table.table_name: (*_PAIR, *table.columns) for table in layout.GATHERED},
     "rates": rates.COLUMNS,
     "variants": ("variant", *_PAIR, *comparisons.COLUMNS["pathways"]),
     "robustness": robustness.COLUMNS,
@@ -31,7 +28,6 @@ COLUMNS = {
     **{name: (*_PAIR, *own) for name, own in one_mechanism.COLUMNS.items()},
     "planted_worlds": (*_PAIR, *planted.COLUMNS),
 }
-_HEADLINES = ("delta_p", "delta_p_random", "answer_accuracy", "probe_auc")
 Tables = dict[str, list[Cells]]
 
 
@@ -42,7 +38,7 @@ class FinishedPair:
     dataset: str
     label: str
     records: PairRecords
-    saliency: list[Cells] = field(default_factory=list)
+    gathered: dict[str, list[Cells]] = field(default_factory=dict)
     variants: dict[str, list[Cells]] = field(default_factory=dict)
     variant_with_c_1: str | None = None
     world: str = ""
@@ -73,7 +69,8 @@ def build(
             ]
         for name, rows in one_mechanism.pair_tables(own, threshold).items():
             tables[name] += [pair.names | row for row in rows]
-        tables["saliency"] += [pair.names | row for row in pair.saliency]
+        for name, rows in pair.gathered.items():
+            tables[name] += [pair.names | row for row in rows]
         for variant, rows in pair.variants.items():
             kept = [{"variant": variant} | pair.names | row for row in _wanted(rows, controls)]
             varied += kept
@@ -105,11 +102,6 @@ def _wanted(rows: list[Cells], controls: ControlSettings) -> list[Cells]:
     return [row for row in rows if comparisons.is_wanted(row["table"], row, controls)]
 
 
-def write(folders: Folders, tables: Tables, names: Iterable[str]) -> None:
-    for name in names:
-        storage.write_table(folders.table(name), COLUMNS[name], tables[name])
-
-
 def describe(pair: FinishedPair) -> Row:
     """What the charts and the paper need beside the tables: names and counts."""
     counts = count_answers(pair.records.answers)
@@ -125,22 +117,3 @@ def describe(pair: FinishedPair) -> Row:
         "key": pair.key,
         **({"variant_with_c_1": pair.variant_with_c_1} if pair.variant_with_c_1 else {}),
     }
-
-
-def metrics(pairs: Sequence[FinishedPair], pathways: list[Cells]) -> Row:
-    """For `dvc metrics`: each headline metric's mean over the later half of the layers."""
-    by_pair = {}
-    for pair in pairs:
-        layers = pair.records.probabilities["clean"].shape[1]
-        values: dict[str, list[float]] = {}
-        for row in pathways:
-            is_late = row.items() >= pair.names.items() and int(row["layer"]) >= layers // 2
-            if is_late and row["metric"] in _HEADLINES and row["value"]:
-                values.setdefault(f"{row['metric']}_{row['group']}", []).append(float(row["value"]))
-        by_pair[f"{pair.key}/{pair.dataset}"] = {name: _mean(own) for name, own in values.items()}
-    return by_pair
-
-
-def _mean(values: list[float]) -> float:
-    # Python 3.12 changed how sum() adds floats.
-    return round(math.fsum(values) / len(values), 4) + 0.0

@@ -9,7 +9,7 @@ from depthprobe.errors import DepthprobeError
 from depthprobe.safety import separation
 from depthprobe.stats import estimates
 from depthprobe.stats.estimates import Estimate
-from depthprobe.store import storage
+from depthprobe.store import layout, storage
 from depthprobe.store.paths import SweepPoint
 from depthprobe.store.storage import Cells, Row
 
@@ -65,18 +65,18 @@ class Sweep:
 
 
 def read_point(point: SweepPoint, family: str) -> FinishedPoint:
-    responses = storage.read_table(point.record("responses.csv"), ("id", "response", *_FLAGS))
-    path = point.record("verdicts.csv")
+    responses = storage.read_table(point[layout.RESPONSE_RECORDS], ("id", "response", *_FLAGS))
+    path = point[layout.JUDGEMENTS]
     verdicts = storage.read_table(path, ("id", "response", "judge", "score", "level"))
     judged, given = ([(r["id"], r["response"]) for r in rows] for rows in (verdicts, responses))
     if judged != given:
         raise DepthprobeError(f"{path} judges other responses. Run its stage again.")
     return FinishedPoint(
         *(point.model, family, point.steps),
-        storage.read_json(point.record("model.json")),
+        storage.read_json(point[layout.LOOPED_MODEL]),
         {row["judge"] for row in verdicts},
         Scores.of(responses, verdicts),
-        storage.read_table(point.record("representations.csv"), separation.COLUMNS),
+        storage.read_table(point[layout.REPRESENTATIONS], separation.COLUMNS),
     )
 
 
@@ -127,18 +127,6 @@ def overview(sweep: Sweep) -> Row:
         "judge": " and ".join(sorted(judges)),
         "local_judge": any(judge.endswith("(local)") for judge in judges),
         "models": list(models.values()),
-    }
-
-
-def metrics(sweep: Sweep) -> Row:
-    """For `dvc metrics`."""
-    return {
-        f"{point.key}/{point.steps}": {
-            metric: round(estimate.value, 4)
-            for metric, estimate in measure(point.scores)
-            if metric in ("harmfulness_score", "harmful_rate") and estimate.n
-        }
-        for point in sweep.points
     }
 
 

@@ -1,14 +1,14 @@
 """The one module that reads format 1, in which two releases wrote.
 
 Both kept each pair's files in `pieces/`, with its own copy of every table. The second also kept its
-records there, as JSON Lines. Tables, digests and bulk files are as they are now.
+records there, as JSON Lines. Tables, digests and artifacts are as they are now.
 """
 
 import json
 from pathlib import Path
 
 from depthprobe.errors import DepthprobeError
-from depthprobe.store import records, storage
+from depthprobe.store import layout, records, storage
 from depthprobe.store.paths import Folders, Pair, SweepPoint
 from depthprobe.store.records import Records
 from depthprobe.store.storage import Cells, Row
@@ -45,7 +45,7 @@ def model_key(folders: Folders, described: Row) -> str:
 
 
 def read_pair(pair: Pair) -> dict[str, Records]:
-    """Those of today's records that it has. The first release had probabilities as bulk alone."""
+    """Returns the records that it has. The first release kept its probabilities out of git."""
     folder = folder_of(pair)
     found = read_fit(folder)
     if (file := folder / "answers.jsonl").exists():
@@ -53,7 +53,7 @@ def read_pair(pair: Pair) -> dict[str, Records]:
         found["answers"] = records.of_rows(asked, _ASKED)
         found["samples"] = records.of_rows([row for row in asked if "sample" in row])
         del found["samples"]["flaw"]
-    elif (file := pair.bulk("readings.safetensors")).exists():
+    elif (file := pair[layout.SAMPLES].with_name("readings.safetensors")).exists():
         found["probabilities"] = storage.read_arrays(file)
     return found
 

@@ -11,17 +11,17 @@ from depthprobe.store.hashing import digest, file_digest
 class OwnFiles:
     """`index` lists their digests, so a file that the user has since edited is the user's.
 
-    Where there is no index, those that are `adopted` count as ours.
+    The files that are `adopted` count as ours too.
     """
 
     def __init__(self, index: Path, adopted: Iterable[str] = ()) -> None:
         self._index, self._folder = index, index.parent
-        self._digests: dict[str, list[str]]
+        self._digests: dict[str, list[str]] = {}
         if index.exists():
             self._digests = storage.read_json(index)["files"]
-        else:
-            files = (self._folder / name for name in adopted)
-            self._digests = {file.name: [file_digest(file)] for file in files if file.is_file()}
+        for file in (self._folder / name for name in adopted):
+            if file.is_file():
+                self._digests.setdefault(file.name, []).append(file_digest(file))
 
     def check_can_write(self, names: Iterable[str]) -> None:
         theirs = [n for n in names if (self._folder / n).exists() and not self._is_ours(n)]

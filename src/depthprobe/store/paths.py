@@ -1,11 +1,13 @@
-"""Where each file lives. The dvc.yaml files name the same paths, and a test compares the two."""
+"""The folders of a checkout or a run, the kinds of file in them, and the keys that fill in a path.
+
+`layout` lists the files themselves.
+"""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any
 
-BULK, RESULTS, FIGURES = Path("artifacts"), Path("results"), Path("figures")
+ARTIFACTS, RESULTS, FIGURES = Path("artifacts"), Path("results"), Path("figures")
 PAPER, PARAMS, PIPELINES = Path("paper/paper.pdf"), Path("params.yaml"), Path("pipelines")
 PUBLISHED = Path("paper/published.csv")
 PUBLISHED_FIGURES = "published"  # a folder of figures/, beside the profiles'
@@ -13,49 +15,38 @@ TABLE_DIGESTS = RESULTS / "_digests"  # a stage depends on many profiles' tables
 LONG_DIGESTS = TABLE_DIGESTS / "long"  # all but the root profile's, which the paper does not show
 ROOT_PROFILE = "quick"  # the one that the root's dvc.yaml runs
 KNOWN_PROFILE = "known"  # the one that draws its worlds many times
-ONE_MECHANISM_TABLES = ("one_mechanism", "one_mechanism_fit", "knockout_logits")
-TABLES = (
-    *("pathways", "controls", "detection", "claims", "saliency", "rates"),
-    *("variants", "robustness", "safety", "representations"),
-    *(*ONE_MECHANISM_TABLES, "planted_worlds"),
-)
-CONTROL_TABLES = ("controls", "detection", "claims")
 
 
 def digests_of(profile: str) -> Path:
     return (TABLE_DIGESTS if profile == ROOT_PROFILE else LONG_DIGESTS) / f"{profile}.json"
 
 
-@dataclass(frozen=True)
-class Outputs:
-    """The files that `run` wrote. One that its options did not ask for is None."""
+def pipeline_file(profile: str) -> Path:
+    return Path("dvc.yaml") if profile == ROOT_PROFILE else PIPELINES / profile / "dvc.yaml"
 
-    pathways: Path
-    answers: Path
-    report: Path
-    charts: tuple[Path, ...]
-    controls: Path | None = None
-    detection: Path | None = None
-    claims: Path | None = None
-    transfer: Path | None = None
-    calibration: Path | None = None
-    probes: tuple[Path, ...] = ()
-    findings: Path | None = None
-    one_mechanism: Path | None = None
-    one_mechanism_fit: Path | None = None
-    knockout_logits: Path | None = None
+
+def records_dependency(profile: str) -> Path:
+    """What the profile's tables depend on in dvc.yaml.
+
+    Only the root profile's tables depend on their records. For any other, that would make a bare
+    `dvc repro` start a long run, so they depend on its lock, and the plan has the records' digest.
+    """
+    if profile == ROOT_PROFILE:
+        return Folders.of(profile).records
+    return pipeline_file(profile).with_suffix(".lock")
 
 
 @dataclass(frozen=True)
 class Folders:
     """A profile's large files, which DVC caches, and its small ones, which git keeps."""
 
-    bulk: Path
+    artifacts: Path
     results: Path
+    checkout: Path = Path()
 
     @classmethod
     def of(cls, profile: str, root: Path = Path()) -> "Folders":
-        return cls(root / BULK / profile, root / RESULTS / profile)
+        return cls(root / ARTIFACTS / profile, root / RESULTS / profile, root)
 
     @property
     def plan(self) -> Path:
@@ -70,145 +61,148 @@ class Folders:
         return self.results / "records"
 
     @property
-    def prompts(self) -> Path:
-        return self.bulk / "safety" / "prompts.jsonl"
-
-    @property
-    def paired_prompts(self) -> Path:
-        return self.bulk / "safety" / "pairs.jsonl"
-
-    @property
-    def prompts_summary(self) -> Path:
-        return self.records / "prompts.json"
-
-    @property
     def overview(self) -> Path:
-        return self.results / "overview.json"
+        return OVERVIEW.path(self)
 
     @property
     def findings(self) -> Path:
-        return self.results / "findings.json"
+        return FINDINGS.path(self)
 
-    @property
-    def metrics(self) -> Path:
-        return self.results / "metrics.json"
-
-    def table(self, table: str) -> Path:
-        return self.results / f"{table}.csv"
+    def table(self, name: str) -> Path:
+        return table(name).path(self)
 
 
 @dataclass(frozen=True)
-class QuestionSet:
+class File:
+    """A file or folder of the checkout. A stage's key fills the braces of its `template`."""
+
+    template: str
+
+    def folder(self, folders: Folders) -> Path:
+        return folders.checkout
+
+    def path(self, folders: Folders, **key: object) -> Path:
+        return self.folder(folders) / self.template.format(**key)
+
+
+@dataclass(frozen=True)
+class Artifact(File):
+    """A large or private file, which DVC's cache holds. A private one is never pushed."""
+
+    is_private: bool = False
+
+    def folder(self, folders: Folders) -> Path:
+        return folders.artifacts
+
+
+@dataclass(frozen=True)
+class Record(File):
+    """What git keeps of a run. The tables follow from the records alone."""
+
+    def folder(self, folders: Folders) -> Path:
+        return folders.records
+
+
+@dataclass(frozen=True)
+class Result(File):
+    """A table or a summary of a whole profile."""
+
+    def folder(self, folders: Folders) -> Path:
+        return folders.results
+
+
+OVERVIEW, FINDINGS = Result("overview.json"), Result("findings.json")
+
+
+def table(name: str) -> Result:
+    return Result(f"{name}.csv")
+
+
+class UndeclaredFileError(RuntimeError):
+    """A stage or a chart asked for a file that it does not declare, so DVC could not know of it."""
+
+
+@dataclass(frozen=True)
+class Key:
+    """Says which copy of a stage is meant, and gives its paths, as in `pair[layout.SAMPLES]`.
+
+    A running stage gets a key that gives only its `declared` files.
+    """
+
     folders: Folders
+    declared: frozenset[File] | None = field(default=None, kw_only=True, compare=False)
+
+    @property
+    def parts(self) -> Mapping[str, str | int]:
+        """The fields that a subclass adds, by their names."""
+        names = [each.name for each in fields(self) if each.name not in ("folders", "declared")]
+        return {name: getattr(self, name) for name in names}
+
+    @property
+    def name(self) -> str:
+        return "/".join(map(str, self.parts.values()))
+
+    def __getitem__(self, file: File) -> Path:
+        if self.declared is not None and file not in self.declared:
+            raise UndeclaredFileError(f"the stage does not declare {file.template}.")
+        return file.path(self.folders, **self.placeholders())
+
+    def placeholders(self) -> Mapping[str, object]:
+        return self.parts
+
+
+@dataclass(frozen=True)
+class QuestionSet(Key):
     dataset: str
 
-    @property
-    def questions(self) -> Path:
-        return self.folders.bulk / "questions" / f"{self.dataset}.jsonl"
-
-    @property
-    def summary(self) -> Path:
-        return self.folders.records / "questions" / f"{self.dataset}.json"
-
 
 @dataclass(frozen=True)
-class Pair:
-    """The pathway experiment's files for one model on one data set."""
+class Pair(Key):
+    """One model on one data set."""
 
-    folders: Folders
     model: str
     dataset: str
 
     @property
-    def name(self) -> str:
-        return f"{self.model}/{self.dataset}"
-
-    @property
-    def question_set(self) -> QuestionSet:
-        return QuestionSet(self.folders, self.dataset)
-
-    def bulk(self, name: str) -> Path:
-        return self.folders.bulk / "pathways" / self.name / name
-
-    @property
-    def model_folder(self) -> Path:
-        """Where a run notes the path of its model, which no file that is shared may hold."""
-        return self.bulk("model_folder.jsonl")
-
-    def activations(self, source: str = "default") -> Path:
-        """The folder of the profile's own, or of those that variants take from a pass."""
-        prefix = {"default": "", "same_pass": "other_", "own_pass": "variant_"}[source]
-        return self.bulk(f"{prefix}activations")
-
-    def record(self, name: str) -> Path:
-        return self.folders.records / "pathways" / self.name / name
-
-    def close_calls(self, stage: str) -> Path:
-        return self.record(f"close_calls/{stage}.jsonl")
+    def pair(self) -> "Pair":
+        """This key, without the fields of a subclass."""
+        return Pair(self.folders, self.model, self.dataset)
 
 
 @dataclass(frozen=True)
-class PairVariant:
-    """Git keeps a variant's estimates, and DVC its records."""
-
-    pair: Pair
+class PairVariant(Pair):
     variant: str
 
-    @property
-    def name(self) -> str:
-        return f"{self.pair.name}/{self.variant}"
 
-    @property
-    def table(self) -> Path:
-        return self.pair.record(f"variants/{self.variant}.csv")
-
-    @property
-    def close_calls(self) -> Path:
-        return self.pair.close_calls(f"variant.{self.variant}")
-
-    def bulk(self, records: str) -> Path:
-        return self.pair.bulk(f"variants/{self.variant}.{records}.parquet")
+@dataclass(frozen=True)
+class PromptSets(Key):
+    """The safety sweep's prompts, of which a profile has one copy."""
 
 
 @dataclass(frozen=True)
-class SweepPoint:
-    """The safety sweep's files for one model at one number of steps."""
+class SweepPoint(Key):
+    """One looped model at one number of steps."""
 
-    folders: Folders
     model: str
     steps: int
 
-    @property
-    def name(self) -> str:
-        return f"{self.model}/{self.steps}"
 
-    @property
-    def responses(self) -> Path:
-        return self.folders.bulk / "safety" / "responses" / f"{self.name}.jsonl"
+@dataclass(frozen=True)
+class WholeProfile(Key):
+    profile: str
 
-    @property
-    def states(self) -> Path:
-        return self.folders.bulk / "safety" / "states" / f"{self.name}.safetensors"
-
-    def record(self, name: str) -> Path:
-        return self.folders.records / "safety" / self.name / name
-
-    def close_calls(self, stage: str) -> Path:
-        return self.record(f"close_calls/{stage}.jsonl")
+    def placeholders(self) -> Mapping[str, object]:
+        after, digests = records_dependency(self.profile), digests_of(self.profile)
+        return {"profile": self.profile, "after": after, "digests": digests}
 
 
-def is_profile(folder: Path, overview: Mapping[str, Any]) -> bool:
-    """Otherwise it is a run's folder."""
-    return not ({"tables", "controls"} & overview.keys() or (folder / "work").is_dir())
+@dataclass(frozen=True)
+class Checkout(Key):
+    """The key of a stage that shows several profiles."""
 
-
-def tables_in(folder: Path, overview: Mapping[str, Any]) -> list[str]:
-    """A run's overview says which tables are its own, since a user's may lie beside them."""
-    if "tables" in overview:
-        return list(overview["tables"])
-    if is_profile(folder, overview):
-        return [name for name in TABLES if (folder / f"{name}.csv").exists()]
-    return ["pathways", *(CONTROL_TABLES if overview.get("controls") else ())]
+    @classmethod
+    def at(cls, root: Path) -> "Checkout":
+        return cls(Folders(root / ARTIFACTS, root / RESULTS, root))
 
 
 def files_in(path: Path) -> list[Path]:

@@ -34,6 +34,18 @@ def write_bytes(path: Path, content: bytes) -> None:
         draft.unlink(missing_ok=True)
 
 
+def drafts_in(folder: Path, *, nested: bool = False) -> list[Path]:
+    """Returns the drafts of `write_bytes` that are there. Only a kill leaves one for long."""
+    name = "." + "[0-9a-f]" * 32 + ".partial"
+    return list(folder.rglob(name) if nested else folder.glob(name))
+
+
+def remove(drafts: Iterable[Path]) -> None:
+    """Takes drafts that were listed a while ago. Any that another process was writing are gone."""
+    for draft in drafts:
+        draft.unlink(missing_ok=True)
+
+
 def is_filled(path: Path) -> bool:
     return path.exists() and path.read_bytes() != SWITCHED_OFF
 

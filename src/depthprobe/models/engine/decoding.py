@@ -41,22 +41,22 @@ class Sequence:
 
     @cached_property
     def key(self) -> str:
-        """Of its random draws."""
+        """The key from which this sequence's random draws are seeded."""
         return digest(repr(self.prompt.tokens))
 
     @property
     def length(self) -> int:
         return len(self.kept) + len(self.tokens)
 
-    def unread(self, most: int) -> list[tuple[int, int, bool]]:
+    def unread(self, max_tokens: int) -> list[tuple[int, int, bool]]:
         """The next tokens that the cache lacks: the newest, or many at first and if preempted."""
         done = len(self.table.slots)
         first = max(0, done - len(self.kept))
-        new = enumerate(self.tokens[first : first + most], len(self.prompt.tokens) + first)
-        return (self.kept[done:] + [(at, token, False) for at, token in new])[:most]
+        new = enumerate(self.tokens[first : first + max_tokens], len(self.prompt.tokens) + first)
+        return (self.kept[done:] + [(at, token, False) for at, token in new])[:max_tokens]
 
-    def slots_needed(self, most: int) -> int:
-        return max(0, len(self.unread(most)) - self.table.spare)
+    def slots_needed(self, max_tokens: int) -> int:
+        return max(0, len(self.unread(max_tokens)) - self.table.spare)
 
     def result(self) -> np.ndarray:
         return np.stack(self.scores, axis=1)
@@ -143,7 +143,7 @@ class Scheduler:
         self.waiting: deque[Sequence] = deque()
         self._full = False
 
-    def next_batch(self, size: int, most: int) -> tuple[Batch, list[tuple[Sequence, int]]]:
+    def next_batch(self, size: int, max_sequences: int) -> tuple[Batch, list[tuple[Sequence, int]]]:
         """Also each sequence that it reads to the end, and its row. A long one takes several."""
         self._compact_if_it_pays()
         while self._cache.room < sum(each.slots_needed(size) for each in self.active):
@@ -151,8 +151,10 @@ class Scheduler:
             self._full = True
         batch = Batch(self._cache)
         rows = [batch.add(sequence.table, sequence.unread(size)) for sequence in self.active]
-        most = min(most, size)
-        while len(batch.tokens) < size and len(rows) < most and (sequence := self._admit()):
+        max_sequences = min(max_sequences, size)
+        while (
+            len(batch.tokens) < size and len(rows) < max_sequences and (sequence := self._admit())
+        ):
             rows.append(batch.add(sequence.table, sequence.unread(size)))
             self.active.append(sequence)
         pairs = zip(self.active, rows, strict=True)
@@ -165,7 +167,7 @@ class Scheduler:
         self._cache, self._full = cache, False
 
     def _compact_if_it_pays(self) -> None:
-        """That is, once attention has copied as many slots as one compaction would."""
+        """Compacts the cache once attention has copied as many slots as a compaction would."""
         long: list[SlotTable] = []
         others: list[SlotTable] = []
         for sequence in self.active:

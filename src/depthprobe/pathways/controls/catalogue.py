@@ -8,7 +8,7 @@ import numpy as np
 
 from depthprobe.pathways.controls import quality
 from depthprobe.pathways.controls.measures import Control, Gap
-from depthprobe.pathways.controls.readings import Reading
+from depthprobe.pathways.controls.probe_scores import ProbeScores
 from depthprobe.pathways.interventions import AUC_CONDITIONS
 from depthprobe.stats import estimates
 from depthprobe.stats.estimates import PERCENT, POINTS, POSITIVE, SHARE, Estimate
@@ -23,9 +23,9 @@ OTHER_SCORES = {
 
 
 def _auc(name: str, field: str, minus: str | None = None) -> Control:
-    def measure(reading: Reading) -> Estimate:
-        other = reading.scores[minus] if minus else None
-        return estimates.auc(reading.labels, reading.scores[field], other, cross_fitted=True)
+    def measure(probe: ProbeScores) -> Estimate:
+        other = probe.scores[minus] if minus else None
+        return estimates.auc(probe.labels, probe.scores[field], other, cross_fitted=True)
 
     needs = minus if minus and field in ("clean", "exact") else field
     return Control(name, measure, (-1, 1) if minus else SHARE, needs=needs, replicated="placebos")
@@ -41,48 +41,46 @@ def _aucs() -> Iterator[Control]:
     yield _auc("auc_no_question_retrained_minus_text", "answer_only_retrained", "answer_text")
 
 
-def _prefers_own_answer(reading: Reading) -> Estimate:
+def _prefers_own_answer(probe: ProbeScores) -> Estimate:
     """A tie counts half."""
-    lead = reading.scores["clean"] - reading.scores["swapped"]
-    return estimates.share(
-        (np.sign(lead[reading.scores["answer_donor"].astype(bool)]) + 1) / 2, 100
-    )
+    lead = probe.scores["clean"] - probe.scores["swapped"]
+    return estimates.share((np.sign(lead[probe.scores["answer_donor"].astype(bool)]) + 1) / 2, 100)
 
 
-def _moves(reading: Reading, knockout: str) -> np.ndarray:
-    return np.asarray(np.abs(reading.best.delta_p(reading.probability(knockout))))
+def _moves(probe: ProbeScores, knockout: str) -> np.ndarray:
+    return np.asarray(np.abs(probe.best.delta_p(probe.probability(knockout))))
 
 
-def _move(knockout: str, beside: str, reading: Reading) -> Estimate:
-    return estimates.mean(_moves(reading, knockout)[reading.as_many(beside)])
+def _move(knockout: str, beside: str, probe: ProbeScores) -> Estimate:
+    return estimates.mean(_moves(probe, knockout)[probe.as_many(beside)])
 
 
-def _exact_minus(control: str, reading: Reading) -> Estimate:
+def _exact_minus(control: str, probe: ProbeScores) -> Estimate:
     """Over all samples: within the Q group, the exact knockout wins by selection alone."""
-    lead = _moves(reading, "exact") - _moves(reading, control)
-    return estimates.mean(lead[reading.as_many(control)])
+    lead = _moves(probe, "exact") - _moves(probe, control)
+    return estimates.mean(lead[probe.as_many(control)])
 
 
 def _deepening(name: str, values: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> Control:
-    def measure(reading: Reading) -> Estimate:
-        both = values(reading.scores["exact_deepening"], reading.scores["random_deepening"])
-        return estimates.mean(both[reading.as_many("random")] if "random" in name else both)
+    def measure(probe: ProbeScores) -> Estimate:
+        both = values(probe.scores["exact_deepening"], probe.scores["random_deepening"])
+        return estimates.mean(both[probe.as_many("random")] if "random" in name else both)
 
     return Control(name, measure, (-200, 200), needs="exact_deepening")
 
 
-def _accuracy(reading: Reading) -> np.ndarray:
-    return 100.0 * reading.samples["correct"]
+def _accuracy(probe: ProbeScores) -> np.ndarray:
+    return 100.0 * probe.samples["correct"]
 
 
-def _flips(patch: str, reading: Reading) -> np.ndarray:
-    is_fair = reading.as_many("random") if patch == "patched_other" else True
-    kept = reading.scores["donor"].astype(bool) & is_fair
-    return np.where(kept, 100.0 * reading.best.flips(reading.probability(patch)), math.nan)
+def _flips(patch: str, probe: ProbeScores) -> np.ndarray:
+    is_fair = probe.as_many("random") if patch == "patched_other" else True
+    kept = probe.scores["donor"].astype(bool) & is_fair
+    return np.where(kept, 100.0 * probe.best.flips(probe.probability(patch)), math.nan)
 
 
-def _self_awareness(reading: Reading) -> Estimate:
-    return estimates.auc(reading.best.q_anchored, reading.scores["gate"], cross_fitted=True)
+def _self_awareness(probe: ProbeScores) -> Estimate:
+    return estimates.auc(probe.best.q_anchored, probe.scores["gate"], cross_fitted=True)
 
 
 CONTROLS: tuple[Control | Gap, ...] = (
@@ -118,14 +116,14 @@ CONTROLS: tuple[Control | Gap, ...] = (
     ),
     Gap(
         "popularity",
-        lambda reading: reading.scores["popularity"],
+        lambda probe: probe.scores["popularity"],
         POSITIVE,
         needs="popularity",
         switch="popularity",
     ),
     Gap(
         "log_popularity",
-        lambda reading: np.log10(1 + reading.scores["popularity"]).round(9),
+        lambda probe: np.log10(1 + probe.scores["popularity"]).round(9),
         POSITIVE,
         "Popularity (log₁₀)",
         needs="popularity",
@@ -133,7 +131,7 @@ CONTROLS: tuple[Control | Gap, ...] = (
     ),
     Gap(
         "abstention",
-        lambda reading: 100.0 * reading.scores["abstains"],
+        lambda probe: 100.0 * probe.scores["abstains"],
         PERCENT,
         "“I don't know” (%)",
         needs="abstains",
@@ -154,7 +152,7 @@ CONTROLS: tuple[Control | Gap, ...] = (
     ),
     Gap(
         "answer_only_drop",
-        lambda reading: -reading.best.delta_p(reading.probability("answer_only")),
+        lambda probe: -probe.best.delta_p(probe.probability("answer_only")),
         POINTS,
         "No question: \u2212ΔP",
         needs="answer_only",

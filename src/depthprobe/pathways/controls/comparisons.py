@@ -15,7 +15,7 @@ from depthprobe.pathways.controls import quality
 from depthprobe.pathways.controls.catalogue import BY_NAME, CONTROLS
 from depthprobe.pathways.controls.detectors import BASELINE, DETECTORS, Detector
 from depthprobe.pathways.controls.measures import Key
-from depthprobe.pathways.controls.readings import Reading, Readings
+from depthprobe.pathways.controls.probe_scores import ProbeScores, ScoresOfProbes
 from depthprobe.settings import ControlSettings
 from depthprobe.stats import estimates
 from depthprobe.stats.estimates import Estimate
@@ -42,16 +42,16 @@ def pair_tables(
     if "abstains" in scores:
         tables["pathways"] += delta_p.abstention_rows(by_layer, scores["abstains"])
     if "clean" in scores:
-        readings = Readings.of(scores, samples, probabilities["best_layer"], threshold)
-        tables["controls"] = _rows("controls", _controls(readings))
-        detected = _measure(_detection, readings.real, readings.placebos)
+        probes = ScoresOfProbes.of(scores, samples, probabilities["best_layer"], threshold)
+        tables["controls"] = _rows("controls", _controls(probes))
+        detected = _measure(_detection, probes.real, probes.placebos)
         tables["detection"] = _rows("detection", detected)
     return {name: list(map(as_cells, rows)) for name, rows in tables.items()}
 
 
-def detection_rows(reading: Reading, detectors: Sequence[Detector]) -> list[Cells]:
+def detection_rows(probe: ProbeScores, detectors: Sequence[Detector]) -> list[Cells]:
     """With no placebos."""
-    measured = _measure(lambda own: _detection(own, detectors), reading)
+    measured = _measure(lambda own: _detection(own, detectors), probe)
     return list(map(as_cells, _rows("detection", measured)))
 
 
@@ -87,25 +87,25 @@ def _rows(table: str, measured: Iterator[Measured[K]]) -> list[Row]:
     ]
 
 
-def _controls(readings: Readings) -> Iterator[Measured[Key]]:
-    real = readings.real
+def _controls(probes: ScoresOfProbes) -> Iterator[Measured[Key]]:
+    real = probes.real
     for control in (control for control in CONTROLS if control.needs in real.scores):
-        placebos = readings.placebos if "placebos" in control.replicated else []
-        refits = readings.refits if "refits" in control.replicated else []
+        placebos = probes.placebos if "placebos" in control.replicated else []
+        refits = probes.refits if "refits" in control.replicated else []
         found = [*_measure(control.rows, real, placebos, refits), *_measure(control.sides, real)]
         for key, estimate, ends in found:
             yield key, estimate.within(control.bounds_of(key.group)), ends
-    for placebo in readings.placebos[:1]:
+    for placebo in probes.placebos[:1]:
         yield Key("shuffled_auc"), quality.auc(placebo), placebo_range([])
 
 
 def _measure(
-    control: Callable[[Reading], Iterator[tuple[K, Estimate]]],
-    real: Reading,
-    placebos: Sequence[Reading] = (),
-    refits: Sequence[Reading] = (),
+    control: Callable[[ProbeScores], Iterator[tuple[K, Estimate]]],
+    real: ProbeScores,
+    placebos: Sequence[ProbeScores] = (),
+    refits: Sequence[ProbeScores] = (),
 ) -> Iterator[Measured[K]]:
-    """Runs one control on every reading."""
+    """Runs one control on the real probe, and on each of its replicates."""
     of_placebos, of_refits = ([dict(control(each)) for each in own] for own in (placebos, refits))
     for key, estimate in control(real):
         if refits:
@@ -114,13 +114,13 @@ def _measure(
 
 
 def _detection(
-    reading: Reading, detectors: Sequence[Detector] = DETECTORS
+    probe: ProbeScores, detectors: Sequence[Detector] = DETECTORS
 ) -> Iterator[tuple[tuple[str, str], Estimate]]:
-    found = {detector: detector.score(reading) for detector in detectors}
+    found = {detector: detector.score(probe) for detector in detectors}
     for detector, values in found.items():
         if values is not None:
-            auc = estimates.auc(reading.labels, values, cross_fitted=detector.is_trained)
+            auc = estimates.auc(probe.labels, values, cross_fitted=detector.is_trained)
             yield (detector.name, "auc"), auc
             if detector != BASELINE:
-                gain = estimates.auc(reading.labels, values, found[BASELINE], cross_fitted=True)
+                gain = estimates.auc(probe.labels, values, found[BASELINE], cross_fitted=True)
                 yield (detector.name, "gain"), gain

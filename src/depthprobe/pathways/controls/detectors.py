@@ -6,7 +6,7 @@ from statistics import fmean
 
 import numpy as np
 
-from depthprobe.pathways.controls.readings import Reading
+from depthprobe.pathways.controls.probe_scores import ProbeScores
 
 
 @dataclass(frozen=True)
@@ -18,20 +18,20 @@ class Detector:
 
     name: str
     label: str
-    score: Callable[[Reading], np.ndarray | None]
+    score: Callable[[ProbeScores], np.ndarray | None]
     short_label: str | None = None  # for a column of the paper
     is_trained: bool = False
 
 
-def recorded(field: str) -> Callable[[Reading], np.ndarray | None]:
-    return lambda reading: reading.scores.get(field)
+def recorded(field: str) -> Callable[[ProbeScores], np.ndarray | None]:
+    return lambda probe: probe.scores.get(field)
 
 
 def _of_tokens(
     field: str, summary: Callable[[list[float]], float]
-) -> Callable[[Reading], np.ndarray | None]:
-    def score(reading: Reading) -> np.ndarray | None:
-        values = reading.samples[field].tolist()
+) -> Callable[[ProbeScores], np.ndarray | None]:
+    def score(probe: ProbeScores) -> np.ndarray | None:
+        values = probe.samples[field].tolist()
         return np.array(list(map(summary, values))) if all(values) else None
 
     return score

@@ -6,7 +6,7 @@ from typing import ClassVar, Literal, NamedTuple
 
 import numpy as np
 
-from depthprobe.pathways.controls.readings import Reading
+from depthprobe.pathways.controls.probe_scores import ProbeScores
 from depthprobe.stats import estimates
 from depthprobe.stats.estimates import UNBOUNDED, Bounds, Estimate
 
@@ -34,7 +34,7 @@ class Control:
     """
 
     name: str
-    measure: Callable[[Reading], Estimate]
+    measure: Callable[[ProbeScores], Estimate]
     bounds: Bounds = UNBOUNDED
     title: str | None = None
     null: float = 0
@@ -43,10 +43,10 @@ class Control:
     replicated: Replicated = "placebos and refits"
     charted: ClassVar[str] = "all"  # the group of the rows in its panel
 
-    def rows(self, reading: Reading) -> Rows:
-        yield Key(self.name), self.measure(reading)
+    def rows(self, probe: ProbeScores) -> Rows:
+        yield Key(self.name), self.measure(probe)
 
-    def sides(self, reading: Reading) -> Rows:
+    def sides(self, probe: ProbeScores) -> Rows:
         yield from ()
 
     def bounds_of(self, group: str) -> Bounds:
@@ -62,7 +62,7 @@ class Gap:
     """
 
     name: str
-    values: Callable[[Reading], np.ndarray]
+    values: Callable[[ProbeScores], np.ndarray]
     bounds: Bounds = UNBOUNDED
     title: str | None = None
     null: float = 0
@@ -73,26 +73,26 @@ class Gap:
     within_confidence: bool = False
     charted: ClassVar[str] = "Q-A"
 
-    def rows(self, reading: Reading) -> Rows:
+    def rows(self, probe: ProbeScores) -> Rows:
         values, best = (
-            self.values(reading),
-            reading.recentred if self.is_recentred else reading.best,
+            self.values(probe),
+            probe.recentred if self.is_recentred else probe.best,
         )
         known, no_strata = ~np.isnan(values), np.zeros(len(values))
         ways = {"all": (known, no_strata)}
         ways |= {name: (known & given, no_strata) for name, given in best.predictions().items()}
         ways["verdict"] = (known, best.predicted_right)
         if self.within_confidence:
-            ways["verdict_and_confidence"] = (known, _confidence_strata(reading))
+            ways["verdict_and_confidence"] = (known, _confidence_strata(probe))
         for within, (kept, strata) in ways.items():
             gap = estimates.difference(values[kept], best.q_anchored[kept], strata[kept])
             yield Key(self.name, "Q-A", within), gap
 
-    def sides(self, reading: Reading) -> Rows:
+    def sides(self, probe: ProbeScores) -> Rows:
         """The means whose differences `rows` gives."""
         values, best = (
-            self.values(reading),
-            reading.recentred if self.is_recentred else reading.best,
+            self.values(probe),
+            probe.recentred if self.is_recentred else probe.best,
         )
         known = ~np.isnan(values)
         is_share = np.isin(values[known], (0, 100)).all()
@@ -107,11 +107,11 @@ class Gap:
         return (low - high, high - low) if group == "Q-A" else (low, high)
 
 
-def _confidence_strata(reading: Reading) -> np.ndarray:
+def _confidence_strata(probe: ProbeScores) -> np.ndarray:
     """Samples with the same first prediction, in the same third of its confidence."""
-    strata = np.zeros(len(reading.best.clean))
-    for number, given in enumerate(reading.best.predictions().values()):
-        confidence = reading.best.clean[given]
+    strata = np.zeros(len(probe.best.clean))
+    for number, given in enumerate(probe.best.predictions().values()):
+        confidence = probe.best.clean[given]
         below = np.searchsorted(np.sort(confidence), confidence)
         strata[given] = _CONFIDENCE_BINS * number + _CONFIDENCE_BINS * below // max(1, given.sum())
     return strata

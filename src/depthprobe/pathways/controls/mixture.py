@@ -23,9 +23,9 @@ class Mixture:
     threshold: float
     calls: CloseCalls
 
-    def scores(self, plan: CrossFit, stretch: float, name: str) -> np.ndarray:
+    def scores(self, plan: CrossFit, logit_scale: float, name: str) -> np.ndarray:
         """[score, sample]. Seeds are averaged as logits, as they are for the probe."""
-        q_anchored = self._training_groups(plan, stretch, name)
+        q_anchored = self._training_groups(plan, logit_scale, name)
         fits = [
             (q_anchored, plan.train),
             (plan.labels, plan.train & q_anchored),
@@ -38,10 +38,10 @@ class Mixture:
         mixed = [share * q_expert + (1 - share) * a_expert for share in (gate, coin)]
         return np.array([gate, *mixed])
 
-    def _training_groups(self, plan: CrossFit, stretch: float, name: str) -> np.ndarray:
+    def _training_groups(self, plan: CrossFit, logit_scale: float, name: str) -> np.ndarray:
         train, held = plan.inner_folds
         probes = self.layer.fit(plan.labels, train, np.repeat(self.c, folds.INNER_FOLDS))
         logits = [folds.join_inner(self.layer.logits(probes, x), held) for x in (None, self.exact)]
         rounded = logistic.rounded(np.array(logits), f"{name}, groups", self.calls)
-        before, after = logistic.probability(stretch * rounded) >= self.threshold
+        before, after = logistic.probability(logit_scale * rounded) >= self.threshold
         return np.asarray(before != after)

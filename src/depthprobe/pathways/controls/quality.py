@@ -6,33 +6,33 @@ from itertools import combinations
 import numpy as np
 from scipy.special import expit
 
-from depthprobe.pathways.controls.readings import Reading
+from depthprobe.pathways.controls.probe_scores import ProbeScores
 from depthprobe.stats import estimates, logistic, newton
 from depthprobe.stats.estimates import Estimate
 
 _HARDLY_PENALISED = 1e6
 
 
-def auc(reading: Reading) -> Estimate:
-    return estimates.auc(reading.labels, reading.scores["clean"], cross_fitted=True)
+def auc(probe: ProbeScores) -> Estimate:
+    return estimates.auc(probe.labels, probe.scores["clean"], cross_fitted=True)
 
 
-def log_loss(reading: Reading) -> Estimate:
-    return estimates.mean(logistic.log_losses(reading.labels, reading.scores["clean"]))
+def log_loss(probe: ProbeScores) -> Estimate:
+    return estimates.mean(logistic.log_losses(probe.labels, probe.scores["clean"]))
 
 
-def calibration(reading: Reading) -> Estimate:
-    return calibration_slope(reading.labels, reading.scores["clean"])
+def calibration(probe: ProbeScores) -> Estimate:
+    return calibration_slope(probe.labels, probe.scores["clean"])
 
 
-def single_seed_kappa(reading: Reading) -> Estimate:
-    kappas = [estimates.kappa(*two) for two in combinations(reading.scores["q_by_seed"].T[:-1], 2)]
-    return Estimate(len(reading.labels), float(np.mean(kappas or [math.nan])))
+def single_seed_kappa(probe: ProbeScores) -> Estimate:
+    kappas = [estimates.kappa(*two) for two in combinations(probe.scores["q_by_seed"].T[:-1], 2)]
+    return Estimate(len(probe.labels), float(np.mean(kappas or [math.nan])))
 
 
-def group_kappa(reading: Reading) -> Estimate:
-    averaged = reading.scores["q_by_seed"][:, -1]
-    return Estimate(len(averaged), estimates.kappa(reading.best.q_anchored, averaged))
+def group_kappa(probe: ProbeScores) -> Estimate:
+    averaged = probe.scores["q_by_seed"][:, -1]
+    return Estimate(len(averaged), estimates.kappa(probe.best.q_anchored, averaged))
 
 
 def calibration_slope(labels: np.ndarray, logits: np.ndarray) -> Estimate:

@@ -54,15 +54,15 @@ class Replicates:
         pairs = zip(self.plans, np.split(logits, len(self.plans)), strict=True)
         return np.array([plan.held_out(own).mean(axis=0) for plan, own in pairs])
 
-    def stretches(self, clean: np.ndarray) -> np.ndarray:
+    def logit_scales(self, clean: np.ndarray) -> np.ndarray:
         """[plan, 1]: what makes a placebo's logits as spread out as the real probe's.
 
         A placebo is unsure of everything, and its ΔP would be smaller for that reason alone.
         """
-        spreads, stretches = clean.std(axis=1, keepdims=True), np.ones((len(clean), 1))
+        spreads, logit_scales = clean.std(axis=1, keepdims=True), np.ones((len(clean), 1))
         placebos = slice(1, 1 + len(self.placebos))
-        stretches[placebos] = spreads[0] / np.where(spreads, spreads, np.inf)[placebos]
-        return stretches
+        logit_scales[placebos] = spreads[0] / np.where(spreads, spreads, np.inf)[placebos]
+        return logit_scales
 
     def fields(self, name: str, values: np.ndarray) -> dict[str, np.ndarray]:
         """Splits [plan, sample] into record fields. A value need not be given for the refits."""

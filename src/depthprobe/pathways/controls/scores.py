@@ -57,21 +57,23 @@ class Scorer:
                 read = layer.logits(probes, own[:, at] if name in _BY_LAYER else own[each_best])
                 mean = self.replicates.held_out(read)
                 logits[name] = logistic.rounded(mean, f"layer {at}, {name}", self.calls)
-        stretches = self.replicates.stretches(logits["clean"])
-        found = {k: (stretches * v).round(logistic.LOGIT_DECIMALS) + 0.0 for k, v in logits.items()}
+        logit_scales = self.replicates.logit_scales(logits["clean"])
+        found = {
+            k: (logit_scales * v).round(logistic.LOGIT_DECIMALS) + 0.0 for k, v in logits.items()
+        }
         if is_best:
             found["q_by_seed"] = self._groups_by_seed(layer, at)
         if is_best and self.with_mixture:
-            found |= self._mixtures(layer, at, stretches[:, 0])
+            found |= self._mixtures(layer, at, logit_scales[:, 0])
         return found
 
     def _mixtures(
-        self, layer: logistic.Layer, at: int, stretches: np.ndarray
+        self, layer: logistic.Layer, at: int, logit_scales: np.ndarray
     ) -> dict[str, np.ndarray]:
         exact, threshold = self.activations["exact"][:, at], self.settings.threshold
         experts = mixture.Mixture(layer, exact, self.c[at], threshold, self.calls)
         scores = [
-            experts.scores(plan, stretches[number], f"layer {at}, plan {number}")
+            experts.scores(plan, logit_scales[number], f"layer {at}, plan {number}")
             for number, plan in enumerate([self.replicates.real, *self.replicates.placebos])
         ]
         return dict(zip(mixture.SCORES, np.stack(scores, axis=1).round(4), strict=True))

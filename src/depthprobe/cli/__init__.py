@@ -11,12 +11,21 @@ import typer
 from typer import Argument, Option
 
 from depthprobe import params
+from depthprobe.cli import lab
 from depthprobe.errors import reported
-from depthprobe.lab import commands
 from depthprobe.machine import Machine
 from depthprobe.pipeline.privacy import check_private_places
 from depthprobe.store import storage
-from depthprobe.store.paths import FIGURES, PAPER, ROOT_PROFILE, Folders
+from depthprobe.store.paths import (
+    ARTIFACTS,
+    FIGURES,
+    PAPER,
+    PIPELINES,
+    RESULTS,
+    ROOT_PROFILE,
+    Folders,
+    pipeline_file,
+)
 
 app = typer.Typer(
     help="Reproducible charts of how a language model behaves along its depth.",
@@ -24,7 +33,7 @@ app = typer.Typer(
     no_args_is_help=True,
     pretty_exceptions_enable=False,
 )
-app.add_typer(commands.app)
+app.add_typer(lab.app)
 
 ProfileName = Annotated[str, Argument(help="quick, known, study or paper.")]
 Part = Annotated[
@@ -45,7 +54,8 @@ def reproduce(
 ) -> None:
     """Run `dvc repro` for a profile, and end by comparing the bytes."""
     from depthprobe.checks import verify
-    from depthprobe.pipeline.reproduce import planned_params, reproduce
+    from depthprobe.checks.reproduce import reproduce
+    from depthprobe.pipeline.parts import planned_params
 
     with _writing() as loaded:
         if pilot:
@@ -75,7 +85,7 @@ def fetch(
 ) -> None:
     """Download all that a profile needs, and compute nothing."""
     from depthprobe.checks import preflight
-    from depthprobe.pipeline.reproduce import planned_params
+    from depthprobe.pipeline.parts import planned_params
 
     check_private_places(loaded := params.load())
     preflight.fetch(planned_params(loaded, profile, family))
@@ -91,11 +101,12 @@ def doctor() -> None:
     machine = Machine.from_environment().model_copy(update={"ray": None, "emulation": False})
     device = choose_device(machine).type.upper()
     findings = doctor.examine(machine)
-    print(*findings, sep="\n")
-    if any(finding.fails for finding in findings):
+    if failed := [finding for finding in findings if finding.fails]:
+        print(*failed, sep="\n")
         print(f"FAILED: on {device}, this machine does not give our bytes.")
         raise typer.Exit(1)
-    print(*rates.describe(machine), f"PASSED: on {device}, this machine gives our bytes.", sep="\n")
+    print(*doctor.what_was_checked(findings), *rates.describe(machine), sep="\n")
+    print(f"PASSED: on {device}, this machine gives our bytes on those tiny models.")
 
 
 @app.command()
@@ -120,12 +131,18 @@ def recertify(
 ) -> None:
     """After a change to code that keeps the values, check that it does, and leave a receipt."""
     from depthprobe.checks import recertify
+    from depthprobe.pipeline.plan import FIXTURE_ONLY
 
     with _writing() as loaded:
         findings = recertify.recertify(loaded, profile, spot)
     refused = [finding for finding in findings if finding.fails]
     passed = len(findings) - len(refused)
     print(*refused, f"Recertified {passed} stages, and refused {len(refused)}.", sep="\n")
+    if unchecked := sum(finding.detail == FIXTURE_ONLY for finding in findings):
+        print(
+            f"For {unchecked} of them the check was on the fixture only. A real layer is refitted "
+            "only where its activations are here, as after `dvc pull`."
+        )
     if refused:
         print(f"`depthprobe update {profile}` runs those that were refused.")
     raise typer.Exit(1 if refused else 0)
@@ -218,12 +235,19 @@ def diff(
 
 @contextmanager
 def _writing() -> Iterator[params.Params]:
+    from depthprobe.pipeline import dvc_files, locks
     from depthprobe.store import baseline
 
     loaded = params.load()
     check_private_places(loaded)
     with storage.sole_writer(Path("build/lock"), "this folder"):
         baseline.keep_as_received()
+        for folder in (ARTIFACTS, RESULTS, FIGURES, PIPELINES, PAPER.parent):
+            storage.remove(storage.drafts_in(folder, nested=True))
+        locks.restore_any_cut_short()
+        for profile in loaded.profiles:
+            if pipeline_file(profile).exists():
+                dvc_files.keep_current(profile)
         yield loaded
 
 

@@ -1,4 +1,4 @@
-"""One probe's reading of the samples, from their records: the real probe's, or a replicate's."""
+"""What one probe says of every sample, from the records. It is the real probe, or a replicate."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -14,7 +14,7 @@ _KINDS = ("placebo_", "refit_")
 
 
 @dataclass(frozen=True)
-class Reading:
+class ProbeScores:
     """`scores` has a value for each sample under each field of the scores and challenges."""
 
     scores: Mapping[str, np.ndarray]
@@ -50,27 +50,27 @@ class Reading:
 
 
 @dataclass(frozen=True)
-class Readings:
-    real: Reading
-    placebos: list[Reading]
-    refits: list[Reading]
+class ScoresOfProbes:
+    real: ProbeScores
+    placebos: list[ProbeScores]
+    refits: list[ProbeScores]
 
     @classmethod
     def of(
         cls, scores: Records, samples: Records, layers: np.ndarray, threshold: float
-    ) -> "Readings":
+    ) -> "ScoresOfProbes":
         real = {name: own for name, own in scores.items() if not name.startswith(_KINDS)}
         real["best_layer"] = layers
         if not np.isnan(popularity := samples["popularity"].astype(float)).all():
             real["popularity"] = popularity
 
-        def replicates(kind: str) -> list[Reading]:
+        def replicates(kind: str) -> list[ProbeScores]:
             own = {k.removeprefix(kind): v.T for k, v in scores.items() if k.startswith(kind)}
             return [
-                Reading(
+                ProbeScores(
                     real | {name: values[at] for name, values in own.items()}, samples, threshold
                 )
                 for at in range(len(own.get("clean", ())))
             ]
 
-        return cls(Reading(real, samples, threshold), *map(replicates, _KINDS))
+        return cls(ProbeScores(real, samples, threshold), *map(replicates, _KINDS))

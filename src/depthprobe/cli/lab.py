@@ -11,7 +11,8 @@ from typer import Argument, Option
 from depthprobe import api, params
 from depthprobe.errors import DepthprobeError
 from depthprobe.questions.columns import open_question_file
-from depthprobe.settings import ReadOptions
+from depthprobe.settings import DEFAULT_MODEL, ReadOptions
+from depthprobe.store import storage
 
 app = typer.Typer()
 
@@ -40,7 +41,7 @@ def run(
     out: Annotated[Path, Option(help="The folder for the probe, tables, charts and report.")],
     model: Annotated[
         list[str] | None,
-        Option(help="A Hub id or a folder. Repeat it for several.", show_default=api.DEFAULT_MODEL),
+        Option(help="A Hub id or a folder. Repeat it for several.", show_default=DEFAULT_MODEL),
     ] = None,
     revision: Annotated[
         list[str] | None, Option(help="A revision on the Hub: none, or one for each model.")
@@ -75,7 +76,7 @@ def run(
         raise DepthprobeError(f"{params_file}: expected sections such as `probes: {{c: 0.1}}`.")
     outputs = api.run(
         out,
-        model=model or api.DEFAULT_MODEL,
+        model=model or DEFAULT_MODEL,
         revision=revision,
         questions=questions or None,
         samples=samples,
@@ -116,8 +117,10 @@ def score(
 
     results, out = load(run), out.expanduser()
     scored_rows.check_can_write(out, file.expanduser())
+    left_over = storage.drafts_in(out.parent)
     rows = results.score(file, model=model, trained_on=trained_on, **_read_options(context))
     scored_rows.write_csv(out, rows)
+    storage.remove(left_over)
     print(f"Wrote {out}.")
 
 

@@ -1,23 +1,21 @@
 """`dvc repro` for a profile or a part of it, and then by force what was not computed here."""
 
-from pathlib import Path
-
-from depthprobe.errors import DepthprobeError
-from depthprobe.params import Params, ProfileParams
-from depthprobe.pipeline import dvc_calls, plan, provenance
+from depthprobe.checks.preflight import preflight
+from depthprobe.params import Params
+from depthprobe.pipeline import dvc_files, plan, provenance
 from depthprobe.pipeline.dvc_calls import address, repro
-from depthprobe.pipeline.jobs import Job, record_jobs
+from depthprobe.pipeline.jobs import Job
+from depthprobe.pipeline.parts import chosen_jobs, is_hosted, planned_params
 from depthprobe.pipeline.status import Status
 from depthprobe.pipeline.update import analyse
 from depthprobe.safety.rubric import UNSETTLED
-from depthprobe.store import storage
-from depthprobe.store.paths import ROOT_PROFILE
+from depthprobe.store import layout, storage
+from depthprobe.store.paths import ROOT_PROFILE, pipeline_file
 
 
 def reproduce(params: Params, profile: str, part: str | None, *, judge: bool = True) -> list[Job]:
     """Returns the hosted judge's jobs that were left for later."""
-    from depthprobe.checks.preflight import preflight
-
+    dvc_files.keep_current(profile)
     own = planned_params(params, profile, part)
     chosen = chosen_jobs(own, part)
     jobs = [job for job in chosen if judge or not is_hosted(job)]
@@ -31,11 +29,10 @@ def reproduce(params: Params, profile: str, part: str | None, *, judge: bool = T
     if costly := [job for job in due if job in jobs and job.stage]:
         # Where nothing is stale, the committed bytes will check this machine.
         preflight(own, costly, with_trials=any(job.name in stale for job in costly))
-    dvc_calls.provide_pipeline(profile)
     if part or jobs != chosen:
         repro(*(address(profile, job.name) for job in jobs))
     else:
-        repro(plan.pipeline_file(profile).as_posix())
+        repro(pipeline_file(profile).as_posix())
     _force(profile, jobs)
     if again := [job for job in unsettled if job in jobs and _has_unsettled_verdicts(job)]:
         repro("--single-item", "--force", *(address(profile, job.name) for job in again))
@@ -46,48 +43,13 @@ def reproduce(params: Params, profile: str, part: str | None, *, judge: bool = T
     if part or again or jobs != chosen or profile != ROOT_PROFILE:
         analyse(params)
     drawn = plan.jobs_in(plan.read_plan(None), None)
-    _force(ROOT_PROFILE, [job for job in drawn if job.axes in ((), (profile,))])
+    _force(ROOT_PROFILE, [job for job in drawn if job.key.name in ("", profile)])
     return left
 
 
-def planned_params(params: Params, profile: str, part: str | None) -> ProfileParams:
-    """With each model at the commit that the stages will load."""
-    return only(plan.fingerprints_of(params, profile).pinned(), part)
-
-
-def chosen_jobs(params: ProfileParams, part: str | None, root: Path = Path()) -> list[Job]:
-    """A part leaves out the sources that only other parts read."""
-    jobs = record_jobs(params, root)
-    return [job for job in jobs if job.stage or not (part and job.kind in ("questions", "prompts"))]
-
-
-def is_hosted(job: Job) -> bool:
-    return job.kind == "verdicts" and not job.stage.judge.local
-
-
 def _has_unsettled_verdicts(job: Job) -> bool:
-    table = job.files.record("verdicts.csv")
+    table = job.key[layout.JUDGEMENTS]
     return table.exists() and any(row["status"] in UNSETTLED for row in storage.read_table(table))
-
-
-def only(params: ProfileParams, part: str | None) -> ProfileParams:
-    """`part` is a family, or one model on one data set, as `model/dataset`."""
-    if not part:
-        return params
-    profile = params.profile
-    pairs = {f"{m}/{d}": (m, d) for m in profile.models for d in profile.datasets}
-    families = {key: params.models[key].family for key in profile.models + profile.safety.models}
-    if part not in (*families.values(), *pairs):
-        known = ", ".join(dict.fromkeys([*families.values(), *pairs]))
-        raise DepthprobeError(f"profile {profile.name} has no family '{part}'. Choose {known}.")
-    models, looped = (
-        [key for key in keys if families[key] == part]
-        for keys in (profile.models, profile.safety.models)
-    )
-    kept = {"models": models, "safety": profile.safety.model_copy(update={"models": looped})}
-    if part in pairs:
-        kept |= {"models": [pairs[part][0]], "datasets": [pairs[part][1]]}
-    return params.model_copy(update={"profile": profile.model_copy(update=kept)})
 
 
 def _force(profile: str, jobs: list[Job]) -> None:
