@@ -24,7 +24,7 @@ from depthprobe.models import seeded
 from depthprobe.models.runner import Runner
 from depthprobe.pathways.answers import ask
 
-sys.path.append(str(Path(__file__).parents[1] / "tests"))
+sys.path.append(str(Path(__file__).parents[1] / "tests/helpers"))
 import published
 import support
 import tiny

@@ -116,6 +116,6 @@ def test_the_checkouts_commands(checkpoint, tmp_path, monkeypatch):
             if line == "make reproduce":
                 commit(folder)
     assert "up to date" in printed["update"]
-    assert "12 identical\nPASSED" in printed["verify"]
+    assert "12 identical.\nPASSED" in printed["verify"]
     assert Path("build/diff/report.html").exists()
     assert shell("git status --porcelain", folder) == ""

@@ -4,7 +4,7 @@ from support import ROOT
 from depthprobe import DepthprobeError, params
 from depthprobe.machine import Machine
 from depthprobe.pipeline.jobs import record_jobs
-from depthprobe.pipeline.reproduce import chosen_jobs, only
+from depthprobe.pipeline.parts import chosen_jobs, only
 from depthprobe.settings import ChartSettings, PathwaySettings
 from depthprobe.store import storage
 
@@ -103,7 +103,7 @@ def test_each_model_may_have_its_own_number_of_samples(tmp_path):
 def test_one_pair_of_a_profile_can_be_chosen(tmp_path):
     quick = load(tmp_path, TEXT).of("quick")
     chosen = chosen_jobs(only(quick, part := "smollm2-360m/city_state"), part)
-    assert {job.axes for job in chosen} == {("city_state",), ("smollm2-360m", "city_state")}
+    assert {job.key.name for job in chosen} == {"city_state", "smollm2-360m/city_state"}
     with pytest.raises(DepthprobeError, match="Choose smollm2, looped, smollm2-135m/city_country"):
         only(quick, "smollm2-360m/nq")
 

@@ -10,9 +10,10 @@ import json
 import re
 import shutil
 from pathlib import Path
+from unittest import mock
 
 import pytest
-from support import ROOT, command, commit, contents, empty_checkout, git, replace
+from support import RELEASE, ROOT, command, commit, contents, empty_checkout, git, replace
 
 import depthprobe
 from depthprobe import api, params
@@ -21,13 +22,13 @@ from depthprobe.charts.figures import charts_of
 from depthprobe.checks import fixture
 from depthprobe.machine import Machine
 from depthprobe.pathways.samples import read_samples
+from depthprobe.pipeline import dvc_calls
 from depthprobe.pipeline.jobs import record_jobs
 from depthprobe.settings import ChartSettings, leaves
 from depthprobe.store import layout, legacy, shards
 from depthprobe.store.layout import ONE_MECHANISM_TABLES
 from depthprobe.store.paths import Folders, Pair
 
-RELEASE = Path(__file__).with_name("release")
 FIXTURE = Path(fixture.__file__).parent
 
 
@@ -189,6 +190,7 @@ def test_the_first_releases_profile_gives_its_ids_labels_and_tables(folder):
     results = depthprobe.load("quick")
     assert set(results.samples.groupby(["model", "dataset", "correct"]).size()) == {100}
     assert results.samples["p_clean"].isna().all()
+    assert results.samples["question"].notna().all()
     assert results.tables["claims"]["value"].dtype == float
     with pytest.raises(depthprobe.DepthprobeError, match="has no probabilities"):
         _ = results.probabilities
@@ -217,6 +219,18 @@ def test_the_second_releases_profile_migrates_whole(upgraded):
     replace("params.yaml", '"folds": 2', '"folds": 3')
     assert "made with probes.folds: 2" in command("migrate", "fixture").text
     git("checkout", "params.yaml")
+    Path("params.yaml").write_text(
+        Path("params.yaml")
+        .read_text()
+        .replace('"seeded":', '"other":')
+        .replace('["seeded"]', '["other"]')
+        .replace('"judge": "seeded"', '"judge": "other"')
+    )
+    assert "does not name the results in" in command("migrate", "fixture").text
+    git("checkout", "params.yaml")
+    assert git("status", "--porcelain", "results") == ""
+    with mock.patch.object(dvc_calls, "commit", side_effect=KeyboardInterrupt):
+        assert command("migrate", "fixture").code == 130
 
     assert command("migrate", "fixture").code == 0
     jobs = record_jobs(params.load().of("fixture"))

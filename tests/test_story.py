@@ -127,7 +127,7 @@ def test_from_a_clone_to_a_pull_request(checkpoint, tmp_path, monkeypatch):
     ]
     assert all(Path(f"figures/paper/{chart}.png").exists() for chart in charts)
     assert re.search(r"\| figures/paper \| finding, llama_.* \| added \|", comment)
-    assert "redrawn, as safety.csv changed" in comment
+    assert "redrawn, as the profile beside it changed" in comment
     safety = storage.read_table(Path("results/paper/safety.csv"))
     assert {row["value"] for row in safety if row["metric"] == "missing_share"} == {"0.0000"}
 

@@ -5,13 +5,17 @@ from pathlib import Path
 from urllib.parse import quote
 
 from depthprobe.checks.compare import RowChange, number
-from depthprobe.checks.diff import STYLE_ONLY, Diff, FigureChange
+from depthprobe.checks.diff import Diff, VerdictChange
+from depthprobe.checks.figure_diff import SAME_PICTURE, STYLE_ONLY, FigureChange
+from depthprobe.checks.paper_diff import ABSTRACT, TABLES, TextChange
 from depthprobe.claims.catalogue import STATEMENTS
+from depthprobe.claims.verdicts import POOLED
+from depthprobe.pipeline.jobs import IN_PAPER
 from depthprobe.reports import pages
 from depthprobe.store import baseline, storage
 from depthprobe.store.storage import Cells
 
-_SHOWN_VALUES, _SHOWN_PASSAGES = 5, 30
+_SHOWN_VALUES = 5
 _MOVE_COLUMNS = ("Value", "Before", "After", "Old band", "Left it")
 _BAND = {True: "yes", False: "no", None: ""}
 
@@ -21,34 +25,64 @@ class Table:
     title: str
     header: tuple[str, ...]
     rows: list[tuple[object, ...]]
+    is_shown_whole: bool = False
 
 
 def headline(diff: Diff) -> str:
+    return f"{_on_the_paper(diff.paper)} {_on_the_results(diff)}".strip()
+
+
+def _on_the_paper(changes: list[TextChange]) -> str:
+    if any(change.section == ABSTRACT for change in changes):
+        return "The paper's abstract changed."
+    return "The paper's text changed." if changes else ""
+
+
+def _on_the_results(diff: Diff) -> str:
     if diff.results_changed:
-        moved = sum("overlay" in figure.pictures for figure in diff.figures)
-        claims = f"Claims with a new verdict: {len(_claims(diff).rows)}."
-        return f"Results changed. Charts with an overlay of what moved: {moved}. {claims}"
-    if diff.paper:
-        return "The paper's text changed. Every result is as it was."
-    if diff.figures or diff.other_files:
+        redrawn = sum(not _is_restyled(figure) for figure in diff.figures)
+        verdicts = sum(map(len, diff.verdicts.values()))
+        return (
+            f"Results changed. Claims with a new verdict: {verdicts}. "
+            f"Charts that changed in more than style: {redrawn}."
+        )
+    if diff.figures and not diff.paper:
         count = f"{len(diff.figures)} figure{'' if len(diff.figures) == 1 else 's'}"
         if all(figure.kind == STYLE_ONLY for figure in diff.figures):
             return f"Only the style changed, in {count}. Every result is as it was."
         return f"{count} changed. Every result is as it was."
+    if diff.paper or diff.other_files:
+        return "Every result is as it was."
     if diff.parameters:
         return "Parameters changed, and no figure or table has."
     return "No figure, table or parameter changed."
 
 
+def _is_restyled(figure: FigureChange) -> bool:
+    return figure.kind in (STYLE_ONLY, SAME_PICTURE)
+
+
 def write_reports(diff: Diff, out: Path, repository_url: str | None = None) -> None:
-    summary = [
-        _parameters(diff),
-        _claims(diff),
-        _claims_under_variants(diff),
-        Table("Stale stages", ("Cause", "Stages"), [*diff.stale.items()]),
-    ]
-    shared = {"diff": diff, "headline": headline(diff), "summary": summary, "moves": _moves}
-    storage.write_bytes(out / "report.html", pages.render("diff.html", **shared))
+    """Each report starts with the paper's changed sentences, and ends with the restyled charts."""
+    redrawn = [figure for figure in diff.figures if not _is_restyled(figure)]
+    restyled = [figure for figure in diff.figures if _is_restyled(figure)]
+    parameters, verdicts = _parameters(diff), _verdict_tables(diff)
+    stale = Table("Stale stages", ("Cause", "Stages"), [*diff.stale.items()])
+    shared = {
+        "diff": diff,
+        "headline": headline(diff),
+        "summary": [parameters, *verdicts, stale],
+        "moves": _moves,
+        "redrawn": redrawn,
+        "restyled": restyled,
+    }
+    page = pages.render(
+        "diff.html",
+        **shared,
+        sentences=[change for change in diff.paper if change.section != TABLES],
+        table_rows=[change for change in diff.paper if change.section == TABLES],
+    )
+    storage.write_bytes(out / "report.html", page)
     for figure in diff.figures:
         for side, picture in figure.pictures.items():
             storage.write_bytes(out / _beside_report(figure, side), picture)
@@ -61,24 +95,40 @@ def write_reports(diff: Diff, out: Path, repository_url: str | None = None) -> N
             return f"{repository_url.rstrip('/')}/raw/{commits[side]}/{quote(figure.path)}"
         return quote(_beside_report(figure, side).as_posix())
 
-    passages = Table(
-        f"The paper's text: {len(diff.paper)} passages changed",
-        ("Following", "Before", "After"),
-        [(each.lead, each.before, each.after) for each in diff.paper[:_SHOWN_PASSAGES]],
-    )
     markdown = pages.render(
         "diff.md",
         **shared,
         link=link,
         is_linked_by_commit=bool(repository_url),
-        passages=passages,
+        paper=_paper_tables(diff.paper),
         other_files=Table("Other files", ("File",), [(name,) for name in diff.other_files]),
     )
     storage.write_bytes(out / "report.md", markdown)
-    parameters, *verdicts, stale = summary
-    tables = [parameters, _charts(diff), _largest_moves(diff), *verdicts, stale]
-    comment = pages.render("comment.md", headline=headline(diff), tables=tables)
+    comment = pages.render(
+        "comment.md",
+        headline=headline(diff),
+        tables=[
+            *(*_paper_tables(diff.paper), parameters, *verdicts),
+            *(_charts("Charts that changed", redrawn), _largest_moves(diff), stale),
+        ],
+        folded=_charts(f"Charts that changed only in style: {len(restyled)}", restyled),
+    )
     storage.write_bytes(out / "comment.md", comment)
+
+
+def _paper_tables(changes: list[TextChange]) -> list[Table]:
+    """The abstract has a table of its own, which the comment never shortens."""
+    abstract: list[tuple[object, ...]] = []
+    rest: list[tuple[object, ...]] = []
+    for change in changes:
+        if change.section == ABSTRACT:
+            abstract.append((change.before, change.after))
+        else:
+            rest.append((change.section, change.before, change.after))
+    return [
+        Table("The paper's abstract", ("Before", "After"), abstract, is_shown_whole=True),
+        Table("The paper's text", ("Where", "Before", "After"), rest),
+    ]
 
 
 def _beside_report(figure: FigureChange, side: str) -> Path:
@@ -100,16 +150,15 @@ def _parameters(diff: Diff) -> Table:
     )
 
 
-def _charts(diff: Diff) -> Table:
+def _charts(title: str, figures: list[FigureChange]) -> Table:
     names: dict[tuple[str, str], list[str]] = {}
-    for figure in diff.figures:
+    for figure in figures:
         path = Path(figure.path)
-        names.setdefault((figure.kind, path.parent.as_posix()), []).append(path.stem)
+        names.setdefault((path.parent.as_posix(), figure.kind), []).append(path.stem)
     rows: list[tuple[object, ...]] = [
-        (folder, ", ".join(names[why, folder]), why)
-        for why, folder in sorted(names, key=lambda key: key[0] == STYLE_ONLY)
+        (folder, ", ".join(charts), why) for (folder, why), charts in names.items()
     ]
-    return Table("Charts that changed", ("In", "Charts", "Why"), rows)
+    return Table(title, ("In", "Charts", "Why"), rows)
 
 
 def _largest_moves(diff: Diff) -> Table:
@@ -122,29 +171,31 @@ def _largest_moves(diff: Diff) -> Table:
     return Table("Each chart's largest move", ("Chart", *_MOVE_COLUMNS), rows)
 
 
-def _claims(diff: Diff) -> Table:
-    return _new_verdicts("Claims with a new verdict", diff.claims)
+def _verdict_tables(diff: Diff) -> list[Table]:
+    """Each profile has its own tables. Those that the paper shows come first."""
+    tables = []
+    profiles = {*diff.verdicts, *diff.variant_verdicts}
+    for profile in [
+        *(p for p in IN_PAPER if p in profiles),
+        *sorted(profiles.difference(IN_PAPER)),
+    ]:
+        if profile in diff.verdicts:
+            tables.append(_new_verdicts(f"New verdicts in {profile}", diff.verdicts[profile]))
+        if profile in diff.variant_verdicts:
+            title = f"New verdicts in {profile}, under the variants"
+            tables.append(_new_verdicts(title, diff.variant_verdicts[profile]))
+    return tables or [_new_verdicts("New verdicts", [])]
 
 
-def _claims_under_variants(diff: Diff) -> Table:
-    changes = {
-        Path(table).parent.name: rows
-        for table, rows in diff.tables.items()
-        if Path(table).stem == "robustness"
-    }
-    return _new_verdicts("New verdicts under the variants", changes)
-
-
-def _new_verdicts(title: str, by_profile: dict[str, list[RowChange]]) -> Table:
+def _new_verdicts(title: str, changes: list[VerdictChange]) -> Table:
     rows: list[tuple[object, ...]] = []
-    for profile, changes in by_profile.items():
-        for change in (c for c in changes if c.before and c.after and "verdict" in c.columns):
-            cells = change.after
-            place = (cells[column] for column in ("variant", "model", "dataset") if column in cells)
-            statement = STATEMENTS.get(cells["claim"], cells["claim"])
-            where = f"{profile}: {', '.join(place)}"
-            rows.append((statement, where, _verdict(change.before), _verdict(cells)))
-    return Table(title, ("Claim", "Where", "Before", "After"), sorted(rows, key=str))
+    for change in changes:
+        before, after = change.row.before, change.row.after
+        place = [after["variant"]] if "variant" in after else []
+        place += ["pooled"] if after["model"] == POOLED else [after["model"], after["dataset"]]
+        statement = STATEMENTS.get(after["claim"], after["claim"])
+        rows.append((statement, ", ".join(place), _verdict(before), _verdict(after), change.why))
+    return Table(title, ("Claim", "Where", "Before", "After", "Why"), sorted(rows, key=str))
 
 
 def _verdict(cells: Cells) -> str:

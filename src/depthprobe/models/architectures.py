@@ -2,8 +2,8 @@
 
 To add one, which must use transformers' attention interface:
 
-1. Add a row to `ARCHITECTURES`, and a tiny random one to `KINDS` in tests/tiny.py, with a short
-   window and low caps.
+1. Add a row to `ARCHITECTURES`, and a tiny random one to `KINDS` in tests/helpers/tiny.py,
+   with a short window and low caps.
 2. Run test_runner.py, test_reference.py and test_parity.py. If an operation yields float32, replace
    its module in `precision`. If attention refuses an option, implement it in both
    `engine.attention` and `reference`.
