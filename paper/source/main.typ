@@ -88,7 +88,7 @@ equation, and compare the charts that it predicts with those that we measure.
   ))]).join("; ").
 ]
 
-#if reported != () { mechanism.definition }
+#mechanism.definition
 #for profile in reported {
   mechanism.predicts(profile)
   mechanism.can-fail(profile)

@@ -65,7 +65,7 @@
   ]
 }
 
-#let definition = [
+#let definition = if reported != () [
   == A model with one mechanism <mechanism>
 
   Let $z$ be the probe's logit on the clean text, and $z'$ its logit under the exact knockout. In each

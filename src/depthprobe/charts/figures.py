@@ -125,7 +125,7 @@ def charts_of(source: Source) -> Iterator[tuple[str, Canvas]]:
         rows = [row for row in own.rows(table, ["model"]) if metric in (None, row.get("metric"))]
         for family, members in _by_family([*pairs, *swept], rows).items():
             yield f"{family}_{chart.name}", chart.draw(own, members)
-    if pairs and "planted_worlds" in written:
+    if pairs and "one_mechanism" in written:
         own = replace(source, inputs=_FINDING)
         if own.findings["predictions"]:
             yield "finding", draw_finding(own, pairs)
