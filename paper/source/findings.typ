@@ -42,16 +42,17 @@
     patching_flips_q_more: [flips under patching],
     removal_moves_q_more: [the effect of removal],
   )
-  let named(..fates) = subjects.pairs()
-    .filter(((name, _)) => found.gaps.at(name + "_within_verdict", default: none) in fates.pos())
+  let named(fate) = subjects.pairs()
+    .filter(((name, _)) => found.gaps.at(name + "_within_verdict", default: none) == fate)
     .map(((name, subject)) => [#subject, at #pooled(found.claims.at(name + "_within_verdict"))])
-  let (closed, kept) = (named("closes"), named("less_sure", "remains"))
-  if closed + kept != () [
+  let (closed, less-sure, kept) = ("closes", "less_sure", "remains").map(named)
+  if closed + less-sure + kept != () [
     Since Q-Anchored may only mean “first called right”, we also compare the groups among samples that had
     the same first verdict.
   ]
   if closed != () [Less than half of the gap is then left in #closed.join(", and in "). ]
-  if kept != () [More is left in #kept.join(", and in "). ]
+  if less-sure != () [Over half is left, though with less certainty, in #less-sure.join(", and in "). ]
+  if kept != () [A gap still holds in most pairs in #kept.join(", and in "). ]
 }
 
 #let abstention(controls) = {

@@ -52,6 +52,7 @@
   section(profile)[The other published claims]
   [
     #see(profile, "verdicts") judges each claim by our measurements. #says.tally(found.published) #says.one-source
+
     #says.gaps(found) #says.abstention(rows(profile, "controls")) #says.robustness(found.variants)
 
     #if has-detection [
