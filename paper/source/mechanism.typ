@@ -79,7 +79,7 @@
   #rules.small_excess points of 0. *We chose this model, and that bound, after seeing the records of SmolLM2.* It was not
   among our registered predictions (@predictions).
 
-  #see-all(lead, "knockout_logits") shows the fit.
+  The fit is in #see-all(lead, "knockout_logits").
   #if is-tested(lead) [
     On average $a$ is #fixed(summary(lead).fit.intercept, digits: 2) and $b$ is
     #fixed(summary(lead).fit.slope, digits: 2), where a knockout with no effect would give 0 and 1. Of the
@@ -93,10 +93,11 @@
 
 #let published-form(profile) = {
   [
-    #see-all(profile, "delta_p"), #see-all(profile, "delta_p_random") and #see-all(profile, "answer_accuracy")
-    show our measurements in the form of the published charts.
+    We first show our measurements in the form of the published charts: ΔP under the exact knockout
+    (#see-all(profile, "delta_p")) and the random one (#see-all(profile, "delta_p_random")), and Answer Accuracy
+    (#see-all(profile, "answer_accuracy")).
     #if profile != "paper" [Their models stand in for Mistral and Llama, and are not those.]
-    #if "mistral_delta_p" in published-charts [@beside sets them over the published curves.]
+    #if published-charts.any(name => name != "ouro_harmfulness") [@beside sets them over the published curves.]
   ]
   show-all(profile, "delta_p", width: 94%, [
     ΔP under the exact knockout. Bands are 95% intervals over the samples, and a line has a gap where its group is small.
@@ -114,7 +115,7 @@
   let fit = summary(profile).fit
   section(profile)[What it predicts]
   if profile == lead { published-form(profile) }
-  [#see-all(profile, "one_mechanism") draws the model's prediction over each pair's curves. ]
+  [We draw the model's prediction over each pair's curves in #see-all(profile, "one_mechanism"). ]
   if is-tested(profile) and "delta_p_Q" in summary(profile).curves [
     Over the #summary(profile).curves.delta_p_Q.layers layers that have enough Q-Anchored samples, its mean absolute
     error in ΔP is #fixed(error-of(profile, "delta_p_Q")) points for Q and #fixed(error-of(profile, "delta_p_A")) for A.

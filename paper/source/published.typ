@@ -10,10 +10,12 @@
     not our results. Each line is a mean over the benchmarks. A stand-in is another model, and says nothing of theirs.
   ],
   mistral_answer_accuracy: [
-    Answer Accuracy by depth, beside the published chart for Mistral, whose dip may be a misreading. The lines
-    are as in @mistral_delta_p.
+    Answer Accuracy by depth, beside the published chart for Mistral, whose dip may be a misreading. The wide pale
+    lines are rough readings, and are not our results.
   ],
-  llama_answer_accuracy: [Answer Accuracy by depth, beside the published chart for Llama. The lines are as in @mistral_delta_p.],
+  llama_answer_accuracy: [
+    Answer Accuracy by depth, beside the published chart for Llama. The wide pale lines are rough readings, and are not our results.
+  ],
 )
 #let drawn = captions.keys().filter(name => name in published-charts)
 
@@ -57,11 +59,11 @@
   }
 }
 
-#let beside-published = if drawn == captions.keys() [
+#let beside-published = if drawn != () [
   = The published charts, beside ours <beside>
 
-  @mistral_delta_p, @mistral_answer_accuracy and @llama_answer_accuracy set our curves over rough readings of the
-  published ones. The description of the ΔP chart does not say which knockout it shows. We infer the random one,
+  We draw our curves over rough readings of the published ones in
+  #listed(drawn.map(name => ref(label(name)))). The description of the ΔP chart does not say which knockout it shows. We infer the random one,
   because its Q and A lines fall together, which under the exact knockout they cannot. For the exact knockout,
   other descriptions give only a size. The published $C$ is unknown, and the size of ΔP depends on it, so we
   also draw $C = 1$ where we ran it. The readings are rough, so no conclusion rests on them.

@@ -123,13 +123,16 @@ ENTRIES = {
     ),
     "pathways/controls/catalogue.py": (
         "CONTROLS: tuple[Control | Gap, ...] = (\n",
-        'Gap("sureness", lambda reading: abs(reading.scores["clean"]), title="Sureness"),',
+        'Gap("sureness", lambda probe: abs(probe.scores["clean"]), title="Sureness"),',
     ),
     "claims/catalogue.py": (
         "PATHWAY_CLAIMS = (\n",
         'Claim("knows", "It knows a thing or two", overall("probe_auc"), null=0.5),',
     ),
-    "charts/figures.py": ("CHARTS = (\n", 'Chart("again", ("detection",), draw_detection),'),
+    "charts/figures.py": (
+        "CHARTS = (\n",
+        'Chart("again", Inputs(("detection",)), draw_detection),',
+    ),
 }
 
 

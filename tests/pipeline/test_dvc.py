@@ -11,7 +11,6 @@ from pathlib import Path
 from types import SimpleNamespace
 from unittest import mock
 
-import numpy as np
 import pytest
 import tiny
 from dvc.dvcfile import Lockfile
@@ -443,13 +442,17 @@ def test_a_lock_that_a_full_disk_cut_short_is_brought_back(copy, monkeypatch, ke
             raise OSError(errno.ENOSPC, "No space left on device")
         dump(lock, stages, **options)
 
+    ran.clear()
     with monkeypatch.context() as patch:
         patch.setattr(Lockfile, "dump_stages", dump_until_the_disk_is_full)
         result = command("update")
     assert (result.code, "the disk is full" in result.text) == (2, True), result.text
     assert "merge" not in result.text
+    finished = [name for name in ran if not name.startswith("saliency")]
+    assert "probes@tiny-quiz" in finished
     update()
-    assert kinds(ran) == REFIT - {"probes"}
+    assert "saliency@tiny-quiz" in ran
+    assert not set(finished) & set(ran)
 
 
 def test_a_lock_that_a_kill_cut_short_is_brought_back_or_named(copy):
@@ -467,7 +470,7 @@ def test_load_takes_no_text_from_another_branchs_artifacts(copy):
     assert before["question"].notna().all()
     git("checkout", "-b", "other")
     rows = [json.loads(line) for line in Path("inputs/q.jsonl").read_text().splitlines()]
-    other = [row | {"answer": [*np.atleast_1d(row["answer"]), "Elsewhere"]} for row in rows]
+    other = [row | {"answers": [*row["answers"], "Elsewhere"]} for row in rows]
     tiny.write_jsonl(Path("inputs/q.jsonl"), other)
     samples = SHARD.parents[1] / "samples.jsonl"
     stored = storage.read_lines(samples)
