@@ -68,7 +68,7 @@ equation, and compare the charts that it predicts with those that we measure.
     Left: the change ΔP in the probe's probability under the knockout, by layer. Points are observed, and
     lines are predicted by one mechanism. The lower curves are Q-Anchored, and the dashed ones A-Anchored.
     Right: how much more accurate the Q-Anchored answers are, and the excess over the prediction, for
-    #says.models-of(lead). Below our records are the simulated worlds of #see(lead, "planted").
+    #says.models-of(lead). “Our records” are the measurements, and the other bars are the simulated worlds of #see(lead, "planted").
   ], tag(lead, "finding"), placement: bottom)
 ]
 

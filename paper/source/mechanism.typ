@@ -33,6 +33,12 @@
   "not tested": [*No pair has both a probe above chance and two groups to compare, so one mechanism is not tested.*],
 ).at(summary(profile).excess_is)
 
+// How much of the accuracy gap is predicted: a share where that makes sense, and otherwise points.
+#let predicted-part(fit) = {
+  let (observed, predicted) = (fit.observed_accuracy_gap, fit.predicted_accuracy_gap)
+  if 0 < predicted and predicted < observed [#percent(predicted / observed) of it] else [#points(predicted) points]
+}
+
 #let provisional(profile) = if says.waiting(profile) > 0 [This is provisional, as the run is not finished. ]
 
 #let headline(profile) = {
@@ -40,7 +46,7 @@
   if is-tested(profile) [
     With #says.models-of(profile), we measure a gap in accuracy of #points(fit.observed_accuracy_gap) points.
     A model with one mechanism, which has three numbers a layer and uses no labels, predicts
-    #points(fit.predicted_accuracy_gap) of them. It also predicts how far those answers' probabilities fall
+    #predicted-part(fit). It also predicts how far those answers' probabilities fall
     in each layer, with a mean error of #fixed(error-of(profile, "delta_p_Q")) points. The gap that it leaves is
     #fixed(excess(profile).value) points (95% interval #fixed(excess(profile).low) to #fixed(excess(profile).high)), where simulations with two pathways leave #span(planted(profile, 2, "excess_gap")).
   ]
@@ -54,8 +60,8 @@
 #let conclusion(profile) = {
   let (fit, claims) = (summary(profile).fit, findings(profile).claims)
   if is-tested(profile) [
-    With #says.models-of(profile), one mechanism predicts #points(fit.predicted_accuracy_gap) of the
-    #points(fit.observed_accuracy_gap) points by which Q-Anchored answers are more accurate.
+    With #says.models-of(profile), the accuracy gap is #points(fit.observed_accuracy_gap) points, and one
+    mechanism predicts #predicted-part(fit).
   ]
   [#judgement(profile) #provisional(profile)]
   if summary(profile).excess_is == "small" [That does not prove that there is only one. ]
@@ -96,7 +102,7 @@
     We first show our measurements in the form of the published charts: ΔP under the exact knockout
     (#see-all(profile, "delta_p")) and the random one (#see-all(profile, "delta_p_random")), and Answer Accuracy
     (#see-all(profile, "answer_accuracy")).
-    #if profile != "paper" [Their models stand in for Mistral and Llama, and are not those.]
+    #if profile != "paper" [Our models only stand in for Mistral and Llama.]
     #if published-charts.any(name => name != "ouro_harmfulness") [@beside sets them over the published curves.]
   ]
   show-all(profile, "delta_p", width: 94%, [
@@ -127,8 +133,7 @@
   if is-tested(profile) [
 
     At the best layer, the accuracy gap is #fixed(fit.observed_accuracy_gap) points, and the model predicts
-    #fixed(fit.predicted_accuracy_gap)#if fit.observed_accuracy_gap > fit.predicted_accuracy_gap and fit.predicted_accuracy_gap > 0 [,
-      or #percent(fit.predicted_accuracy_gap / fit.observed_accuracy_gap) of it]. The excess gap is #bracketed(excess(profile)).
+    #fixed(fit.predicted_accuracy_gap). The excess gap is #bracketed(excess(profile)).
   ]
   judgement(profile)
   show-all(profile, "one_mechanism", [

@@ -28,7 +28,7 @@ A model answers closed-book questions from PopQA #cite("popqa"), TriviaQA #cite(
 that restates the question would carry it around the knockout, so such answers are dropped, with those
 that are empty or cut short. Rules over whole words grade the rest; we checked them against people's
 verdicts in EVOUNA #cite("evouna"). Questions are asked in a fixed order until there are as many right
-answers as we need, and as many wrong ones. We call one model on one benchmark a _pair_.
+answers as we need, and as many wrong ones. Each of those is a _sample_, and one model on one benchmark is a _pair_.
 
 For each layer, a logistic regression predicts whether the answer is right from #site, at #token. Its
 _logit_ is the log-odds of “right”, and its _verdict_ is “right” if that probability reaches
@@ -43,8 +43,8 @@ that it rates a right answer above a wrong one, which is 0.5 for a guess.
 == The knockout
 
 The _exact tokens_ of a question are those of its subject and of the property that it asks for. PopQA
-names both. Elsewhere a rule takes whole names and phrases, and never sees the gold answer. An
-attention knockout #cite("geva") stops every later position from attending to those tokens, in all
+names both. Elsewhere a rule takes whole names and phrases, and never sees the gold answer. The
+_exact knockout_, an attention knockout #cite("geva"), stops every later position from attending to those tokens, in all
 layers up to the probe's. We
 #if settings.activations.knockout == "mask" [mask them before the softmax] else [set their weights to
 zero after the softmax]. If the probe's verdict then flips, the sample is Q-Anchored (Q) at that

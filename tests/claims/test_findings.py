@@ -95,6 +95,7 @@ def test_the_readme_gives_the_findings():
     pairs, planned = overview["pieces"], overview["pieces_planned"]
     counts = {kind: len(names) for kind, names in study["published"].items()}
     model, measures = study["one_mechanism"], study["measures"]
+    fit = model["fit"]
     planted = [w["excess_gap"] for w in model["planted_worlds"].values() if w["pathways"] == 2]
 
     assert ("weak evidence of two pathways" in said) == (model["excess_is"] == "small")
@@ -105,8 +106,8 @@ def test_the_readme_gives_the_findings():
     for expected in [
         f"{sum(pair['samples'] for pair in pairs):,} answers",
         f"are {study['claims']['q_more_accurate']['pooled']['value']:.0f} points more accurate",
-        f"predicts {model['fit']['predicted_accuracy_gap']:.0f} of those points",
-        "excess is {value:.1f} (95% interval {low:.1f} to {high:.1f})".format(
+        f"predicts {fit['predicted_accuracy_gap'] / fit['observed_accuracy_gap']:.0%} of that gap",
+        "excess is {value:.1f} points (95% interval {low:.1f} to {high:.1f})".format(
             **measures["excess_gap"]
         ),
         f"two pathways leave {min(planted):.0f} to {max(planted):.0f}",
