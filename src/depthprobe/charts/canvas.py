@@ -210,10 +210,12 @@ class Canvas:
         colours = self.settings.colours
         return {"color": colours[series % len(colours)], "marker": _MARKERS[series % len(_MARKERS)]}
 
-    def line(self, panel: Axes, x: str, rows: pd.DataFrame, **look: Any) -> Artist:
+    def line(
+        self, panel: Axes, x: str, rows: pd.DataFrame, band_opacity: float = 0.15, **look: Any
+    ) -> Artist:
         """A NaN value leaves a gap."""
         if self.settings.bands:
-            band = {"color": look["color"], "alpha": 0.15, "linewidth": 0}
+            band = {"color": look["color"], "alpha": band_opacity, "linewidth": 0}
             panel.fill_between(rows[x], rows["low"], rows["high"], **band)
         return panel.plot(rows[x], rows["value"], **look)[0]
 

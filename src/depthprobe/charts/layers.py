@@ -28,7 +28,7 @@ class LayerChart:
     groups: tuple[str, ...] = ("Q", "A")
     baseline: float = 0
     limits: tuple[float, float] | None = None
-    # A rare event's bands are far taller than its lines, so each panel's axis fits its lines.
+    # A rare event's bands are far taller than its lines, so they are pale, and the axis fits the lines.
     is_rare: bool = False
 
 
@@ -95,6 +95,7 @@ def draw_layers(
                     panel,
                     "layer",
                     rows,
+                    band_opacity=0.03 if chart.is_rare else 0.15,
                     markersize=2.4,
                     markeredgewidth=0.6,
                     **canvas.look(source.series(dataset)),
@@ -108,8 +109,8 @@ def draw_layers(
             rows = without_small_groups(
                 select(table, model=model, metric=metric), settings.min_group
             )
-            highest = max([1, *rows["value"].dropna()])
-            panel.set_ylim(-0.05 * highest, min(1.5 * highest, 103))
+            if highest := max(rows["value"].dropna(), default=0):
+                panel.set_ylim(-0.05 * highest, min(1.3 * highest, 103))
     for panel in canvas.panels[:: canvas.columns]:
         panel.set_ylabel(chart.axis)
     canvas.legend(entries, columns)
