@@ -28,7 +28,7 @@ class LayerChart:
     groups: tuple[str, ...] = ("Q", "A")
     baseline: float = 0
     limits: tuple[float, float] | None = None
-    # A rare event's bands are far taller than its lines, so they are pale, and the axis fits the lines.
+    # A rare event's bands are far taller than its lines. So they are pale, and may be cut off.
     is_rare: bool = False
 
 
