@@ -205,6 +205,11 @@ class Canvas:
             spare.remove()
         return cls(settings, [figure], grid[:panels], columns, caption, body)
 
+    def is_at_bottom(self, panel: Axes) -> bool:
+        """Whether no panel lies under this one on its page."""
+        on_page = [each for each in self.panels if each.figure is panel.figure]
+        return panel in on_page[-self.columns :]
+
     def look(self, series: int) -> dict[str, Any]:
         """A series has one colour and one marker, so that it can be told in greyscale."""
         colours = self.settings.colours

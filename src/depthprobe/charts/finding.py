@@ -12,11 +12,11 @@ from depthprobe.store.storage import Row
 
 _PREDICTED, _EXCESS = "#BBBBBB", "#444444"
 _CAPTION = (
-    "Left: points are observed, and lines are predicted by a model with one mechanism. The lower "
-    "curves are Q-Anchored, and the dashed ones A-Anchored. Right: the gap in accuracy between "
-    "those groups, pooled over {models}. Below our records are planted worlds, in which the "
-    "knockout's effect is simulated. In “80/20”, 80% of right answers and 20% of wrong ones need "
-    "the question."
+    "In the chart of ΔP, points are observed, and lines are predicted by a model with one "
+    "mechanism. The lower curves are Q-Anchored, and the dashed ones A-Anchored. The bars are the "
+    "gap in accuracy between those groups, pooled over {models}. Below our records are planted "
+    "worlds, in which the knockout's effect is simulated. In “80/20”, 80% of right answers and 20% "
+    "of wrong ones need the question."
 )
 
 

@@ -57,7 +57,7 @@ def draw_curves(source: Source, pairs: list[Row]) -> Canvas:
         panel.set_title(_title(pair, labels), size="small")
         if at % canvas.columns == 0 or metric != shown[at - 1][1]:
             panel.set_ylabel(LAYER_CHARTS[metric].axis)
-        if at < len(shown) - canvas.columns:
+        if not canvas.is_at_bottom(panel):
             panel.set_xlabel("")
         if metric in first_of_metric:
             share_y(panel, first_of_metric[metric])
@@ -116,7 +116,7 @@ def draw_logits(source: Source, pairs: list[Row]) -> Canvas:
         panel.set_title(_title(pair, labels), size="small")
         if at % canvas.columns == 0:
             panel.set_ylabel("Logit after")
-        if at >= len(pairs) - canvas.columns:
+        if canvas.is_at_bottom(panel):
             panel.set_xlabel("Logit before")
     canvas.legend(entries, 4)
     return canvas
