@@ -65,5 +65,4 @@
 // Each run has its own tables and figures, so a label holds the run's name.
 #let tag(profile, name) = label(profile + "-" + name)
 #let see(profile, name) = ref(tag(profile, name))
-#let figure-at(body, caption, label) = [#figure(body, caption: caption)#label]
 #let floating(body, caption, label, placement: top) = [#figure(body, caption: caption, placement: placement)#label]

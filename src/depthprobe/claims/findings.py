@@ -7,6 +7,7 @@ from statistics import fmean
 
 from depthprobe.claims import mechanism, predictions
 from depthprobe.claims.catalogue import CLAIMS, PATHWAY_CLAIMS, SECOND_SOURCE, Claim, overall
+from depthprobe.claims.mechanism import Tables
 from depthprobe.claims.table import by_key, evidence_of
 from depthprobe.claims.verdicts import POOLED, Verdict, pool
 from depthprobe.pathways.controls.catalogue import CONTROLS
@@ -18,7 +19,6 @@ from depthprobe.store.storage import Cells, Row
 # Of a world's draws, for the claim of a second source to count as sound:
 MOST_FALSE, FEWEST_TRUE = 0.1, 0.9
 _REFUTED = (Verdict.FAILS, Verdict.RULED_OUT)
-Tables = Mapping[str, list[Cells]]
 
 
 def findings(profile: str, overview: Row, tables: Tables) -> Row:

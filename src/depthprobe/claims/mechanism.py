@@ -6,6 +6,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from depthprobe.claims.catalogue import Claim
+from depthprobe.claims.predictions import Outcome, outcome
 from depthprobe.claims.table import Place, estimate_of
 from depthprobe.claims.verdicts import Evidence, pool
 from depthprobe.one_mechanism import planted
@@ -71,13 +72,13 @@ def _evidence(tables: Tables) -> list[Evidence]:
 
 
 def _size_of(excess: Row) -> str:
-    if excess["low"] is None:
-        return "not tested"
-    if excess["low"] > -SMALL_EXCESS and excess["high"] < SMALL_EXCESS:
-        return "small"
-    if excess["low"] >= SMALL_EXCESS or excess["high"] <= -SMALL_EXCESS:
-        return "large"
-    return "undecided"
+    sizes = {
+        Outcome.CONFIRMED: "small",
+        Outcome.REFUTED: "large",
+        Outcome.UNDECIDED: "undecided",
+        Outcome.NOT_TESTED: "not tested",
+    }
+    return sizes[outcome(excess, (-SMALL_EXCESS, SMALL_EXCESS))]
 
 
 def _pooled_values(rows: list[Cells], key: str, column: str, places: list[Place]) -> Row:
