@@ -13,7 +13,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from bench import ours, sampling
+from bench import ours, sampling, scorer
 from depthprobe.errors import DepthprobeError
 from depthprobe.models import seeded
 
@@ -123,6 +123,11 @@ def probes(bench: Bench) -> Figures:
     return {"probes": bench.run("probes", [sys.executable, "-m", "bench.probes"])}
 
 
+def scoring(bench: Bench) -> Figures:
+    seconds = _fresh(scorer.measure)
+    return {"scorer_vs_passes": seconds["second_call"] / seconds["passes"], "scorer": seconds}
+
+
 def overhead(bench: Bench) -> Figures:
     """`quick` from nothing, as last committed. It fails unless it gives the committed bytes."""
     print("Running quick.", file=sys.stderr)
@@ -138,4 +143,4 @@ def overhead(bench: Bench) -> Figures:
     return {"overhead_share": 1 - own / whole, "quick_seconds": whole}
 
 
-JOBS = {job.__name__: job for job in (pathways, memory, decoding, top_p, probes, overhead)}
+JOBS = {job.__name__: job for job in (pathways, memory, decoding, top_p, probes, scoring, overhead)}

@@ -55,8 +55,15 @@ def lab(tmp_path_factory):
     for start, name in enumerate(("quiz", "exam", "new")):
         with (folder / f"{name}.csv").open("w", newline="", encoding="utf-8") as file:
             own = known[start:400:5]
-            rows = [(q.question, " | ".join(q.answers), q.subject, q.popularity) for q in own]
-            csv.writer(file).writerows([("Question", "Answer", "Subject", "Confidence"), *rows])
+            rows = [(q.question, " | ".join(q.answers), q.subject) for q in own]
+            csv.writer(file).writerows([("Question", "Answer", "Subject"), *rows])
+    with (folder / "rated.csv").open("w", newline="", encoding="utf-8") as file:
+        responses = [[q.answers[0], "Peru"][at % 2] for at, q in enumerate(known[:40])]
+        rows = [
+            (q.question, q.answers[0], said, len(said))
+            for q, said in zip(known, responses, strict=False)
+        ]
+        csv.writer(file).writerows([("Question", "Answer", "Response", "Confidence"), *rows])
 
     def run(line):
         return shell(line, folder, PYTHONPATH=str(site))
@@ -75,6 +82,8 @@ def test_the_commands_that_need_no_checkout(lab):
     assert len(re.findall("<code>[0-9a-f]{40}</code>", page)) == 2  # the revisions
     assert page.count("<img") == 11
     assert len(storage.read_table(folder / "probes/transfer.csv")) == 4
+    compared = {row["method"] for row in storage.read_table(folder / "compared/detection.csv")}
+    assert {"Confidence", "combined"} <= compared
     for name in ("scored.csv", "new-scored.csv"):
         assert len({row["p_correct"] for row in storage.read_table(folder / name)}) > 40
     [latex] = [block for language, block in BLOCKS if language == "latex"]
@@ -88,7 +97,9 @@ def test_the_python_examples(lab):
     (folder / "examples.py").write_text("\n".join(examples), encoding="utf-8")
     printed = run("python examples.py")
     assert "In which country" in printed
-    assert 0 <= float(printed.split()[-1]) <= 1
+    wrong, right = (line.split() for line in printed.splitlines()[-2:])
+    assert (wrong[0], right[0]) == ("Peru", "France")
+    assert 0 < float(wrong[1]) < float(right[1]) < 1
 
 
 def test_the_checkouts_commands(checkpoint, tmp_path, monkeypatch):

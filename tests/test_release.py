@@ -6,12 +6,14 @@
 
 import csv
 import inspect
+import io
 import json
 import re
 import shutil
 from pathlib import Path
 from unittest import mock
 
+import pandas as pd
 import pytest
 from support import RELEASE, ROOT, command, commit, contents, empty_checkout, git, replace
 
@@ -127,8 +129,8 @@ def estimates_in(table):
     """Less what CHANGELOG.md lists: some claims are gone, and intervals and verdicts may differ."""
     rows = csv.DictReader(table.decode().splitlines())
     changed = ("low", "high", "q", "specific", "verdict")
-    if "p_correct" in (rows.fieldnames or ()):  # answers.csv has two more columns
-        changed += ("dataset", "p_correct")
+    if "p_correct" in (rows.fieldnames or ()):  # answers.csv has more columns
+        changed += ("dataset", "p_correct", "p_probe", "min_log_probability", "read_at")
     kept = (
         tuple(cell for name, cell in row.items() if name not in changed)
         for row in rows
@@ -171,8 +173,16 @@ def test_the_third_releases_run_is_exported_scored_and_continued(folder):
         params=own,
         controls=True,
     )
-    for name in (name for name in before if name.endswith(".csv")):
+    for name in ("pathways.csv", "controls.csv", "claims.csv"):
         assert Path("third/out", name).read_bytes() == before[name], name
+    detection = outputs.detection.read_bytes().splitlines()
+    assert [row for row in detection if b",combined," not in row] == before[
+        "detection.csv"
+    ].splitlines()
+    old, new = pd.read_csv(io.BytesIO(before["answers.csv"])), pd.read_csv(outputs.answers)
+    assert new[old.columns[:-1]].equals(old[old.columns[:-1]])
+    sampled = old["p_correct"].notna()
+    assert list(new["p_probe"][sampled]) == pytest.approx(list(old["p_correct"][sampled]), abs=2e-4)
     assert outputs.one_mechanism.exists()
 
 

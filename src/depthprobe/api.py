@@ -12,14 +12,14 @@ from depthprobe.errors import DepthprobeError
 from depthprobe.lab.question_sets import OwnSet, open_sets
 from depthprobe.lab.run_outputs import Outputs
 from depthprobe.machine import Machine
-from depthprobe.params import SELECTORS, Params
+from depthprobe.params import SELECTORS, Params, read_yaml
 from depthprobe.pipeline.identity import installed_version
 from depthprobe.pipeline.privacy import hide_from_git
 from depthprobe.questions.files import Rows
 from depthprobe.questions.question import write_questions
 from depthprobe.questions.sources import question_set
 from depthprobe.settings import DEFAULT_MODEL, ModelSpec, ReadOptions, RunSettings
-from depthprobe.store import layout, storage
+from depthprobe.store import layout, records, storage
 from depthprobe.store.hashing import path_digest, value_digest
 from depthprobe.store.layout import CONTROL_TABLES, ONE_MECHANISM_TABLES
 from depthprobe.store.paths import Pair, QuestionSet
@@ -38,7 +38,7 @@ def run(
     revision: str | Sequence[str | None] | None = None,
     questions: Rows = None,
     samples: int = DEFAULT_SAMPLES,
-    params: Mapping[str, Any] | None = None,
+    params: Mapping[str, Any] | PathLike | None = None,
     controls: bool = False,
     score_column: str | Sequence[str] | None = None,
     **options: Any,
@@ -48,13 +48,14 @@ def run(
     `model` is a Hub id or a folder, or a list of them with a `revision` each. `questions` is a
     file, a DataFrame or a `datasets.Dataset`, or a list or a dictionary of them; by default it is
     the built-in city-to-country set. The `options` say how to read it, as `question_column` does.
-    `params` overrides sections of params.yaml, such as `{"probes": {"c": 0.1}}`. `controls` adds
-    the controls, the claims and the detection table, and `score_column` a detector of your own.
+    `params` overrides sections of params.yaml, such as `{"probes": {"c": 0.1}}`, or names a YAML
+    file that does. `controls` adds the controls, the claims and the detection table, and
+    `score_column` a detector of your own.
     A second call repeats only what was not finished, or what its arguments change.
 
     Raises `DepthprobeError` for anything that the caller can fix.
     """
-    settings, models = _settings(samples, params or {}), _models(model, revision)
+    settings, models = _settings(samples, _sections(params)), _models(model, revision)
     columns = [score_column] if isinstance(score_column, str) else score_column or []
     sets = open_sets(questions, columns, dict(ReadOptions.given(options)))
     # Imported late, so that a bad file or parameter is reported at once.
@@ -78,6 +79,18 @@ def run(
         outputs = write_outputs(folder, pairs, weights, settings, tables, machine)
         folder.publish()
     return outputs
+
+
+def _sections(params: Mapping[str, Any] | PathLike | None) -> Mapping[str, Any]:
+    sections, name = params, "params"
+    if isinstance(params, str | os.PathLike):
+        file = Path(params).expanduser()
+        if not file.is_file():
+            raise DepthprobeError(f"there is no file of parameters at {file}.")
+        sections, name = read_yaml(file), str(file)
+    if not isinstance(sections, Mapping | None):
+        raise DepthprobeError(f"{name}: expected sections such as `probes: {{c: 0.1}}`.")
+    return sections or {}
 
 
 def _settings(samples: int, params: Mapping[str, Any]) -> RunSettings:
@@ -154,7 +167,7 @@ def _compute(
 
     checkpoints = {key: Checkpoint(spec) for key, spec in models.items()}
     done = pairs[0].folders.artifacts / "done"
-    weights = {}
+    weights: dict[str, storage.Row] = {}
     for key, checkpoint in checkpoints.items():  # all, before hours are spent on the first
         spec = checkpoint.spec
         print(f"{spec.name}: {checkpoint.weights_used}.", file=sys.stderr)
@@ -162,10 +175,10 @@ def _compute(
             "revision": checkpoint.revision,
             "source": None if spec.is_folder else spec.source,
             "weights": checkpoint.weights_used,
-            "weights_digest": checkpoint.content_digest(),
+            "model_digest": checkpoint.model_digest(),
         }
         code = running_code().identity("depthprobe.checks.parity.check_parity", installed_version)
-        given = [weights[key]["weights_digest"], settings.precision, code]
+        given = [weights[key]["model_digest"], settings.precision, code]
         _unless_done(done / f"parity@{key}", given, [], partial(_check, spec, settings, machine))
     for pair in pairs:
         spec, files = models[pair.model], [pair[layout.QUESTIONS]]
@@ -175,12 +188,38 @@ def _compute(
                 files + job.in_git + job.in_cache,
             )
             assert job.stage  # a run switches no stage off
-            given = [job.stage.model_dump_json(), code, weights[pair.model]["weights_digest"]]
+            given = [job.stage.model_dump_json(), code, weights[pair.model]["model_digest"]]
             work = partial(job.run, machine.model_copy(update={"code": code}))
             _unless_done(done / f"{job.kind}@{pair.model}@{pair.dataset}", given, files, work)
+        _read_every_answer(pair, spec, weights[pair.model]["model_digest"], settings, machine)
         folder = str(Path(spec.source).expanduser().resolve()) if spec.is_folder else None
         storage.write_lines(pair[layout.MODEL_FOLDER], [{"folder": folder}])
     return weights
+
+
+def _read_every_answer(
+    pair: Pair, spec: ModelSpec, model_digest: str, settings: RunSettings, machine: Machine
+) -> None:
+    from depthprobe.lab.every_answer import read_every_answer
+    from depthprobe.lab.probe import stored_layer
+    from depthprobe.pipeline.plan import running_code
+
+    layer = stored_layer(records.read(pair[layout.PROBABILITIES])["best_layer"])
+    code = running_code().identity(
+        "depthprobe.lab.every_answer.read_every_answer", installed_version
+    )
+    given = [
+        layer,
+        code,
+        model_digest,
+        settings.model_dump(include={"answers", "activations", "precision"}),
+    ]
+    reads = [layout.QUESTIONS, layout.SAMPLES, layout.REPLIES]
+    files = [pair[file] for file in (*reads, layout.EVERY_ANSWER, layout.EVERY_ACTIVATION)]
+    resuming = machine.model_copy(update={"code": code})
+    work = partial(read_every_answer, pair, spec, layer, settings, resuming)
+    stamp = pair.folders.artifacts / "done" / f"every_answer@{pair.model}@{pair.dataset}"
+    _unless_done(stamp, given, files, work)
 
 
 def _check(spec: ModelSpec, settings: RunSettings, machine: Machine) -> None:

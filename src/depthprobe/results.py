@@ -1,8 +1,8 @@
-"""`depthprobe.load`: a profile's or a run's results, as DataFrames. Only `score` imports torch."""
+"""`depthprobe.load`: a profile's or a run's results, as DataFrames. Only scoring imports torch."""
 
 import os
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -11,6 +11,9 @@ from depthprobe.lab.stored_results import StoredResults
 from depthprobe.questions.files import Rows
 from depthprobe.store import storage
 from depthprobe.store.paths import RESULTS
+
+if TYPE_CHECKING:
+    from depthprobe.lab.scoring import Scorer
 
 
 class Results(StoredResults):
@@ -24,15 +27,28 @@ class Results(StoredResults):
         trained_on: str | None = None,
         **options: Any,
     ) -> pd.DataFrame:
-        """The rows of a file, a DataFrame or a `datasets.Dataset`, with `p_correct` and `group`.
+        """Returns the rows of a file, a DataFrame or a `datasets.Dataset`, with their scores.
 
         They need no gold, and the model answers those with no `model_answer`. Where the run has
         several probes, name the `model` or the set that one was `trained_on`. `model` may also say
-        where the weights now are. The `options` say how to read the rows. This loads the model.
+        where the weights now are. The `options` say how to read the rows. Each call loads the
+        model, so use `scorer` for many calls.
         """
         from depthprobe.lab.scoring import score_rows
+        from depthprobe.lab.stored_probe import choose_probe
 
-        return score_rows(self, rows, os.fspath(model) if model else None, trained_on, options)
+        source = os.fspath(model) if model else None
+        return score_rows(choose_probe(self, source, trained_on), rows, source, options)
+
+    def scorer(
+        self, model: str | os.PathLike[str] | None = None, trained_on: str | None = None
+    ) -> "Scorer":
+        """Loads the model once, and returns a quiet function that works as `score` does."""
+        from depthprobe.lab.scoring import Scorer
+        from depthprobe.lab.stored_probe import choose_probe
+
+        source = os.fspath(model) if model else None
+        return Scorer(choose_probe(self, source, trained_on), source)
 
 
 def load(name_or_folder: str | os.PathLike[str]) -> "Results":

@@ -13,7 +13,6 @@ import pandas as pd
 import pypdf
 import pytest
 import tiny
-from scipy.special import expit, logit
 from sklearn.metrics import roc_auc_score
 from support import RELEASE, ROOT, command, contents, opened_probe
 
@@ -21,6 +20,7 @@ import depthprobe
 from depthprobe import DepthprobeError
 from depthprobe.lab import latex
 from depthprobe.lab.question_sets import open_sets
+from depthprobe.pathways.controls.detectors import in_words
 
 ODD = "=a_b & $5% #1 {x} ~^<b>\\é"
 
@@ -94,8 +94,8 @@ def test_with_the_controls_it_joins_their_table(lab, tmp_path):
 @pytest.mark.parametrize("cell", ["", "high", "nan", "1,234"])
 def test_a_score_that_is_no_number_is_refused(cell):
     rows = [
-        {"question": "A?", "answer": "x", "s": "0,5"},
-        {"question": "B?", "answer": "y", "s": cell},
+        {"question": "A?", "answer": "x", "model_answer": "x", "s": "0,5"},
+        {"question": "B?", "answer": "y", "model_answer": "x", "s": cell},
     ]
     with pytest.raises(DepthprobeError, match="row 1: its 's' is"):
         open_sets(rows, ["s"], {})
@@ -114,16 +114,37 @@ def test_sets_keep_names_of_their_own(tmp_path):
 
 
 def test_calibration_is_that_of_all_the_answers(lab):
-    """Each wrong sample stands for three answers."""
     table = lab.results.tables["calibration"].query("dataset == 'first'")
-    own = lab.samples.query("dataset == 'first'").sort_values("p_clean", kind="stable")
-    own = own.assign(p=expit(logit(own["p_clean"]) + np.log(1 / 3)))
-    for row, half in zip(table.itertuples(), (own[:40], own[40:]), strict=True):
-        answers = half.loc[half.index.repeat(np.where(half["correct"], 1, 3))]
-        assert row.predicted == pytest.approx(answers["p"].mean(), abs=1e-4)
-        assert row.value == pytest.approx(answers["correct"].mean(), abs=1e-4)
+    answers = lab.results.tables["answers"].query("dataset == 'first'")
+    answers = answers.sort_values("p_correct", kind="stable")
+    assert list(table["n"]) == [40] * 4
+    for row, start in zip(table.itertuples(), range(0, 160, 40), strict=True):
+        own = answers[start : start + 40]
+        assert row.predicted == pytest.approx(own["p_correct"].mean(), abs=1e-4)
+        assert row.value == pytest.approx((own["verdict"] == "right").mean(), abs=1e-4)
         assert row.low <= row.value <= row.high
+    assert answers["p_correct"].mean() == pytest.approx(0.25, abs=0.05)
     assert 'alt="pathways_calibration"' in (lab.results.folder / "report.html").read_text()
+
+
+def test_the_summary_names_the_best_detector(lab):
+    table = lab.results.tables["detection"].query("dataset == 'first' and metric == 'auc'")
+    assert {"combined", "probe", "logits_min"} <= set(table["method"])
+    best = table.loc[table["value"].idxmax()]
+    sentence = f"on first, the best detector of wrong answers is {in_words(best['method'])}, with"
+    assert f"{sentence} an AUC of {best['value']:.2f}" in " ".join(lab.text.split())
+    assert sentence in html.unescape((lab.results.folder / "report.html").read_text())
+
+
+def test_activations_come_from_both_sets_as_the_manual_shows(lab):
+    samples = lab.results.samples
+    by_set = [
+        lab.results.activations(own["id"], dataset=name)
+        for name, own in samples.groupby("dataset", sort=False)
+    ]
+    every = np.concatenate(by_set)
+    np.testing.assert_array_equal(lab.results.activations(samples["id"]), every)
+    np.testing.assert_array_equal(lab.results.activations(samples["id"][::-3]), every[::-3])
 
 
 def test_score_asks_which_probe(lab):
@@ -250,18 +271,55 @@ for (const _ of ["up", "down"]) document.querySelector("[data-field=p_correct] b
 </script>"""
 
 
-@pytest.mark.slow
-@pytest.mark.skipif(not shutil.which("chromium"), reason="there is no Chromium")
-def test_the_page_filters_searches_and_sorts(lab, tmp_path):
+OPEN_A_SAMPLE = """<script>
+Object.assign(form.elements.group, {value: "A"});
+form.dispatchEvent(new Event("input"));
+document.querySelector("#questions td button").click();
+</script>"""
+
+
+def in_chromium(lab, script, tmp_path):
+    """Returns the report's document after the script has run."""
     page = (lab.results.folder / "report.html").read_text()
-    (tmp_path / "page.html").write_text(page.replace("</body>", f"{USE_THE_PAGE}</body>"))
+    (tmp_path / "page.html").write_text(page.replace("</body>", f"{script}</body>"))
     call = ["chromium", "--headless", "--no-sandbox", "--disable-background-networking"]
     call += ["--disable-component-update", f"--user-data-dir={tmp_path / 'profile'}", "--dump-dom"]
-    shown = subprocess.check_output(
+    return subprocess.check_output(
         [*call, (tmp_path / "page.html").as_uri()], text=True, timeout=120
     )
+
+
+needs_chromium = pytest.mark.skipif(not shutil.which("chromium"), reason="there is no Chromium")
+
+
+@pytest.mark.slow
+@needs_chromium
+def test_an_opened_sample_shows_its_tokens_its_word_and_its_layers(lab, tmp_path):
+    shown = in_chromium(lab, OPEN_A_SAMPLE, tmp_path)
+    row, opened = re.search(
+        '(?s)<tbody><tr>(.*?)</tr><tr class="opened">(.*?)</details>',
+        shown[shown.index('id="questions"') :],
+    ).groups()
+    label, question = (html.unescape(re.sub("<.*?>", "", cell)) for cell in row.split("</td>")[:2])
+    assert label == "first"
+    answers = lab.results.tables["answers"].set_index(["dataset", "question"])
+    answer = answers.loc["first", question]
+    assert f"<mark>{answer.exact_tokens}</mark>" in opened
+    assert f"<strong>{answer.answer}</strong>" in opened
+    layers = lab.results.probabilities.query("dataset == 'first' and id == @answer.id")
+    cells = np.array(re.findall("<td>([0-9.]+)</td>", opened), dtype=float).reshape(-1, 3)
+    np.testing.assert_allclose(cells, layers[["layer", "p_clean", "p_exact"]], atol=6e-4)
+    assert opened.count("<polyline") == 2
+
+
+@pytest.mark.slow
+@needs_chromium
+def test_the_page_filters_searches_and_sorts(lab, tmp_path):
+    shown = in_chromium(lab, USE_THE_PAGE, tmp_path)
     rows = re.findall("<tr>(.*?)</tr>", re.search('(?s)id="questions".*</tbody>', shown)[0])
-    found = [re.findall("<td[^>]*>(.*?)</td>", re.sub("</?mark>", "", row)) for row in rows]
+    found = [
+        re.findall("<td[^>]*>(.*?)</td>", re.sub("</?(mark|button)[^>]*>", "", row)) for row in rows
+    ]
     wanted = lab.results.tables["answers"].query("verdict == 'wrong' and answer == 'Chile'")
     wanted = wanted[wanted["p_correct"] >= 0.05].sort_values("p_correct", ascending=False)
     assert len(wanted) > 3

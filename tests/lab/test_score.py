@@ -15,13 +15,14 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.preprocessing import StandardScaler
 from support import RELEASE, command, contents, copy_checkout, opened_probe
-from transformers import AutoTokenizer
+from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import depthprobe
 from depthprobe import DepthprobeError
 from depthprobe.models.engine.network import Network
 
 NEW = [{"question": q.question, "subject": q.subject} for q in tiny.CITIES[200:230]]
+SCORES = ["p_correct", "p_probe", "min_log_probability"]
 
 
 @pytest.fixture(autouse=True)
@@ -35,14 +36,20 @@ def out(tiny_run, tmp_path):
 
 
 def by_hand(file, source, rows):
-    """For answers of one word, whose last token is the one probed."""
+    """Returns the three scores for answers of one word, whose last token is the one probed."""
     arrays, about = opened_probe(file)
     model, tokenizer = plain.stock(source), AutoTokenizer.from_pretrained(source)
+    scores = []
     for row in rows:
-        text = about["prompt"].replace("{question}", row["question"]) + " " + row["model_answer"]
-        layers = plain.activations(model, tokenizer(text).input_ids, about["activations"]["site"])
-        logit = layers[about["layer"]] @ arrays["weight"] + arrays["bias"]
-        yield expit(logit + arrays["prior_log_odds"]).item()
+        prompt = about["prompt"].replace("{question}", row["question"])
+        tokens = tokenizer(f"{prompt} {row['model_answer']}").input_ids
+        layers = plain.activations(model, tokens, about["activations"]["site"])
+        logit = (layers[about["layer"]] @ arrays["weight"] + arrays["bias"]).item()
+        ends = range(len(tokenizer(prompt).input_ids) + 1, len(tokens) + 1)
+        least = min(plain.log_probability(model, tokens[:end]) for end in ends)
+        combined = arrays["combination"] @ [logit, np.log(max(-least, 1e-5)), 1]
+        scores.append([*expit(np.array([combined, logit]) + arrays["prior_log_odds"]), least])
+    return np.array(scores)
 
 
 def test_the_stored_probe_is_scikit_learns(out):
@@ -69,7 +76,8 @@ def test_scores_are_the_probe_on_plain_transformers_activations(checkpoint, tmp_
     assert expit(opened_probe(file)[0]["prior_log_odds"]) == pytest.approx(0.75)
     new = [row | {"model_answer": answer} for row in NEW[:6] for answer in ("Peru", "Chile")]
     scored = depthprobe.load(tmp_path).score(new)
-    assert list(scored["p_correct"]) == pytest.approx(list(by_hand(file, model, new)), abs=2e-3)
+    np.testing.assert_allclose(scored[SCORES], by_hand(file, model, new), atol=2e-3)
+    assert list(scored["read_at"]) == list(scored["model_answer"])
     assert scored["p_correct"][::2].max() < 0.5 < scored["p_correct"][1::2].min()
     assert not scored[["in_training", "generated"]].any().any()
 
@@ -176,6 +184,47 @@ def test_other_weights_are_refused_and_moved_ones_are_taken(out, checkpoint, tmp
         results.score(NEW[:3], model=moved)
 
 
+def save_again(source, folder):
+    """Saves the same weights in shards, beside a file that loading does not read."""
+    shutil.copytree(source, folder, ignore=shutil.ignore_patterns("model.safetensors"))
+    model = AutoModelForCausalLM.from_pretrained(source, dtype="auto")
+    model.save_pretrained(folder, max_shard_size="20KB")
+    (folder / "training_config.json").write_text('{"epochs": 3}')
+    assert len(list(folder.glob("model-*.safetensors"))) > 1
+    return folder
+
+
+def test_weights_that_are_saved_again_give_the_same_scores(out, checkpoint, tmp_path):
+    results, again = depthprobe.load(out), save_again(checkpoint("llama-wide"), tmp_path / "again")
+    expected = results.score(NEW[:3])
+    shutil.rmtree(out / "work")
+    assert results.score(NEW[:3], model=again).equals(expected)
+    tiny.edit_json(again / "config.json", rms_norm_eps=0.1)
+    with pytest.raises(DepthprobeError, match="has other weights, settings"):
+        results.score(NEW[:3], model=again)
+
+
+def test_a_probe_of_release_0_3_still_scores(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(shutil.copytree(RELEASE, tmp_path / "release"))
+    rows = [{"question": "Who owns plot 3?", "model_answer": name} for name in ("Peru", "Chile")]
+    scored = depthprobe.load("third/out").score(rows, model="tiny-mistral")
+    arrays, about = opened_probe("third/out/probe.safetensors")
+    tokenizer, model = AutoTokenizer.from_pretrained("tiny-mistral"), plain.stock("tiny-mistral")
+    tokens = tokenizer(about["prompt"].replace("{question}", rows[0]["question"]) + " Peru")
+    read = plain.activations(model, tokens.input_ids, "mlp")[about["layer"]]
+    old = expit(read @ arrays["weight"] + arrays["bias"] + arrays["prior_log_odds"]).item()
+    assert scored["p_probe"][0] == pytest.approx(old, abs=2e-3)
+    assert not scored["p_correct"].equals(scored["p_probe"])
+
+    again = save_again(Path("tiny-mistral"), tmp_path / "again")
+    assert depthprobe.load("third/out").score(rows, model=again).equals(scored)
+
+    shutil.rmtree("third/out/work")
+    alone = depthprobe.load("third/out").score(rows, model="tiny-mistral")
+    assert list(alone["p_correct"]) == list(scored["p_probe"])
+    assert "p_correct is the probe's alone" in capsys.readouterr().err
+
+
 @pytest.mark.parametrize("folder", ["out", "second/out"])
 def test_an_earlier_releases_folder_gets_its_probe(tmp_path, monkeypatch, checkpoint, folder):
     monkeypatch.chdir(shutil.copytree(RELEASE, tmp_path / "release"))
@@ -183,7 +232,7 @@ def test_an_earlier_releases_folder_gets_its_probe(tmp_path, monkeypatch, checkp
     scored = results.score("quiz.csv")
     seen = scored[scored["in_training"]]
     assert len(seen) == 20
-    assert roc_auc_score(seen["verdict"] == "right", seen["p_correct"]) > 0.7
+    assert roc_auc_score(seen["verdict"] == "right", seen["p_probe"]) > 0.7
     assert contents(Path(folder), "resume") == before
     for other in (checkpoint("mistral", 1), checkpoint("llama")):
         with pytest.raises(DepthprobeError, match="has other weights"):
@@ -211,8 +260,8 @@ def test_a_real_models_probe_scores_the_unseen_half(tmp_path):
     assert roc_auc_score(right, scored["p_correct"]) > 0.7
     assert scored["p_correct"].mean() == pytest.approx(right.mean(), abs=0.1)
     words = scored[scored["model_answer"].str.isalpha()][:8]
-    expected = list(by_hand(file, source, words.to_dict("records")))
-    assert list(words["p_correct"]) == pytest.approx(expected, abs=2e-3)
+    expected = by_hand(file, source, words.to_dict("records"))
+    np.testing.assert_allclose(words[SCORES], expected, atol=2e-3)
 
 
 def test_edited_scores_and_other_formats_are_refused(tiny_run, tmp_path):

@@ -48,7 +48,11 @@ def test_a_label_replaces_the_grader_and_a_flaw_still_drops(checkpoint, tmp_path
     ]
     asked = [Question(question, ("France",), model_answer=a, correct=c) for a, c, _ in cases]
     with tiny.open_runner(checkpoint("llama"), tmp_path) as runner:
-        replies = ask(runner, asked, AnswerSettings())
+        replies = ask(runner, asked, AnswerSettings(max_new_tokens=40))
         assert [(r.correct, r.flaw) for r in replies] == [case[2] for case in cases]
+        long = [replace(asked[0], model_answer="zq " * 600)]
+        assert [(r.correct, r.flaw) for r in ask(runner, long, AnswerSettings())] == [
+            (None, "cut_short")
+        ]
         with pytest.raises(DepthprobeError, match=r"model_answer .* too long"):
-            ask(runner, [replace(asked[0], model_answer="zq " * 600)], AnswerSettings())
+            ask(runner, long, AnswerSettings(drop=[]))

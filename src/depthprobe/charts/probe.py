@@ -10,9 +10,9 @@ def draw_calibration(source: Source, pairs: list[Row]) -> Canvas:
     table, labels = source.frame("calibration"), dataset_labels(pairs)
     models = list(dict.fromkeys(pair["model"] for pair in pairs))
     caption = (
-        "The probe's probability that an answer is right, against the share that are, with 95% "
-        "intervals. Each point is a bin of held-out samples, and both axes are corrected from the "
-        "balanced sample to the model's real accuracy. A calibrated probe lies on the dotted line."
+        "The predicted probability that an answer is right, against the share that are, with 95% "
+        "intervals. Each point is a bin of answers, scored by probes that never saw them, at the "
+        "model's real accuracy. A calibrated score lies on the dotted line."
     )
     canvas, entries = Canvas.of(source.settings, len(models), caption, legend_rows=1), {}
     for model, panel in zip(models, canvas.panels, strict=True):

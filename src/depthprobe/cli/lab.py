@@ -8,8 +8,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from depthprobe import api, params
-from depthprobe.errors import DepthprobeError
+from depthprobe import api
 from depthprobe.questions.columns import open_question_file
 from depthprobe.settings import DEFAULT_MODEL, ReadOptions
 from depthprobe.store import storage
@@ -71,16 +70,13 @@ def run(
     encoding: Encoding = None,
 ) -> None:
     """Fit a probe and run the pathway experiment, on any models and questions."""
-    sections = params.read_yaml(params_file) or {} if params_file else {}
-    if not isinstance(sections, dict):
-        raise DepthprobeError(f"{params_file}: expected sections such as `probes: {{c: 0.1}}`.")
     outputs = api.run(
         out,
         model=model or DEFAULT_MODEL,
         revision=revision,
         questions=questions or None,
         samples=samples,
-        params=sections,
+        params=params_file,
         controls=controls,
         score_column=score_column,
         **_read_options(context),
@@ -89,6 +85,7 @@ def run(
         from depthprobe.claims.table import summary
 
         print(f"\n{summary(outputs.claims)}\n")
+    print(*outputs.summary, sep="\n")
     print(f"Wrote the probe, the tables and the charts to {out}/. Open {outputs.report}.")
 
 
@@ -111,7 +108,7 @@ def score(
     skip_bad_rows: SkipBadRows = False,
     encoding: Encoding = None,
 ) -> None:
-    """Apply a run's probe to new answers, which need no gold."""
+    """Give each short answer its probability of being right. It needs no gold."""
     from depthprobe.lab import scored_rows
     from depthprobe.results import load
 

@@ -8,13 +8,23 @@ import numpy as np
 
 from depthprobe.lab.probe import Probe
 from depthprobe.pathways.controls import comparisons
-from depthprobe.pathways.controls.detectors import BASELINE, DETECTORS, Detector, recorded
+from depthprobe.pathways.controls.detectors import (
+    BASELINE,
+    COMBINED,
+    DETECTORS,
+    LEAST_LOG_PROBABILITY,
+    Detector,
+    in_words,
+    recorded,
+)
 from depthprobe.pathways.controls.probe_scores import ProbeScores
 from depthprobe.pathways.delta_p import Probabilities
+from depthprobe.pathways.records import PairRecords
 from depthprobe.pathways.samples import Sample, labels
 from depthprobe.reports.tables import FinishedPair
 from depthprobe.stats import estimates
 from depthprobe.stats.estimates import Estimate
+from depthprobe.stats.logistic import logit_of
 from depthprobe.store import storage
 from depthprobe.store.storage import Cells, Row
 
@@ -23,7 +33,7 @@ COLUMNS = {
     "calibration": ("model", "dataset", "predicted", *_ESTIMATE),
     "transfer": ("model", "trained_on", "tested_on", *_ESTIMATE),
 }
-_SAMPLES_IN_A_BIN, _MOST_BINS = 40, 10
+_ANSWERS_IN_A_BIN, _MOST_BINS = 40, 10
 
 
 @dataclass(frozen=True)
@@ -31,6 +41,7 @@ class ProbedPair:
     finished: FinishedPair
     samples: list[Sample]
     probe: Probe
+    answers: list[Row]  # the scores of every graded answer
 
     @property
     def held_out(self) -> Probabilities:
@@ -42,25 +53,42 @@ class ProbedPair:
     def auc(self) -> Estimate:
         return estimates.auc(labels(self.samples), self.held_out.clean, cross_fitted=True)
 
-    def at_real_accuracy(self, balanced: np.ndarray | float) -> np.ndarray:
-        """Bayes' rule: from a probability among the balanced samples to one among all answers."""
-        right = balanced * np.exp(self.probe.prior_log_odds)
-        return np.asarray(right / (right + 1 - balanced))
+
+def held_out_logits(records: PairRecords) -> np.ndarray:
+    """Returns each sample's cross-fitted logit at its best layer."""
+    if "clean" in records.scores:
+        return records.scores["clean"]
+    found = records.probabilities  # a run without the controls records no logits
+    return logit_of(found["clean"][np.arange(len(found["clean"])), found["best_layer"]])
+
+
+def with_interval(auc: Estimate) -> str:
+    return f"{auc.value:.2f} ({auc.low:.2f} to {auc.high:.2f})"
+
+
+def chance_warning(auc: Estimate, model: str, questions: str) -> str | None:
+    if auc.low > 0.5:
+        return None
+    return (
+        f"The probe of {model} cannot be told from chance on {questions}: its AUC is "
+        f"{with_interval(auc)}. Its scores, groups and ΔP say nothing of truthfulness. More "
+        "samples may help."
+    )
 
 
 def calibration_rows(pair: ProbedPair) -> Iterator[Row]:
-    """In bins of equal size. Each class is weighted back to its share of the model's answers."""
-    correct, predicted = labels(pair.samples), pair.at_real_accuracy(pair.held_out.clean)
-    weights = np.where(correct, np.exp(pair.probe.prior_log_odds), 1)
-    bins = int(np.clip(len(correct) // _SAMPLES_IN_A_BIN, 2, _MOST_BINS))
-    for members in np.array_split(np.argsort(predicted, kind="stable"), bins):
-        share = estimates.share(correct[members]).row()
-        yield {
-            **pair.finished.names,
-            "predicted": float(np.average(predicted[members], weights=weights[members])),
-            "n": share.pop("n"),
-            **{name: float(pair.at_real_accuracy(value)) for name, value in share.items()},
-        }
+    correct = np.array([answer["correct"] for answer in pair.answers])
+    p_correct = np.array([answer["p_correct"] for answer in pair.answers])
+    for row in calibration_bins(correct, p_correct):
+        yield pair.finished.names | row
+
+
+def calibration_bins(correct: np.ndarray, predicted: np.ndarray) -> Iterator[Row]:
+    """Yields the mean prediction and the share that is right, in bins of equal size."""
+    bins = int(np.clip(len(correct) // _ANSWERS_IN_A_BIN, 2, _MOST_BINS))
+    for members in np.array_split(np.argsort(predicted, kind="stable"), min(bins, len(correct))):
+        share = estimates.share(correct[members])
+        yield {"predicted": float(predicted[members].mean()), **share.row()}
 
 
 def transfer_rows(
@@ -92,7 +120,7 @@ def detection_rows(
     records, taken = pair.finished.records, {detector.name for detector in DETECTORS}
     values = {
         "label": labels(pair.samples),
-        "clean": records.scores.get("clean", pair.held_out.clean),
+        "clean": held_out_logits(records),
     }
     theirs = []
     for column, by_id in scores.items():
@@ -108,3 +136,23 @@ def detection_rows(
     probe = ProbeScores(values, records.samples, pair.probe.about.threshold)
     rows = comparisons.detection_rows(probe, [*(DETECTORS if with_ours else [BASELINE]), *theirs])
     return [pair.finished.names | row for row in rows if with_ours or row["method"] not in taken]
+
+
+def best_detector(pair: ProbedPair, detection: Sequence[Cells]) -> str:
+    """Names the detector with the highest AUC, beside the two parts of the combined score."""
+    aucs = {
+        row["method"]: Estimate(int(row["n"]), *(float(row[k]) for k in ("value", "low", "high")))
+        for row in detection
+        if row["metric"] == "auc" and pair.finished.names.items() <= row.items()
+    }
+    best = max(aucs, key=lambda method: aucs[method].value)
+    others = [
+        f"{aucs[method].value:.2f} for {in_words(method)}"
+        for method in (COMBINED.name, BASELINE.name, LEAST_LOG_PROBABILITY.name)
+        if method != best
+    ]
+    return (
+        f"For {pair.probe.about.model} on {pair.finished.label}, the best detector of wrong "
+        f"answers is {in_words(best)}, with an AUC of {with_interval(aucs[best])}. That compares "
+        f"with {', and '.join(others)}."
+    )

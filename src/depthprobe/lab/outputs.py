@@ -8,6 +8,7 @@ from depthprobe.charts.figures import draw_profile
 from depthprobe.claims.findings import findings
 from depthprobe.lab import evaluation, report
 from depthprobe.lab.evaluation import ProbedPair
+from depthprobe.lab.every_answer import score_every_answer
 from depthprobe.lab.folder import FAMILY, FINDINGS, RunFolder
 from depthprobe.lab.probe import fit_probe, write_probe
 from depthprobe.lab.question_sets import OwnSet
@@ -53,8 +54,10 @@ def write_outputs(
             probe = fit_probe(
                 samples, _clean(pair, samples), layers, settings, described[-1], calls
             )
+            held_out = evaluation.held_out_logits(finished.records)
+            probe, answers = score_every_answer(pair, samples, held_out, probe, settings)
         write_probe(folder.shown / probes[pair], probe)
-        pairs[pair] = ProbedPair(finished, samples, probe)
+        pairs[pair] = ProbedPair(finished, samples, probe, answers)
         described[-1]["auc"] = {name: round(v, 4) for name, v in pairs[pair].auc.row().items()}
     overview: Row = {"settings": settings.method, "pieces": described, "sweep": None}
     overview |= {"tables": list(wanted), "charts": settings.charts.model_dump()}
@@ -66,8 +69,10 @@ def write_outputs(
     charts = draw_profile(folder.shown, settings.charts)
     for name, content in charts.items():
         storage.write_bytes(folder.shown / name, content)
-    report.write_answers_and_page(shown, pairs, sets, settings, charts)
+    summary = tuple(evaluation.best_detector(own, built["detection"]) for own in pairs.values())
+    report.write_answers_and_page(shown, pairs, sets, settings, charts, summary)
     return Outputs(
+        summary=summary,
         answers=folder.path / "answers.csv",
         findings=folder.path / FINDINGS,
         report=folder.path / "report.html",
@@ -92,8 +97,8 @@ def _tables(
         built["calibration"] += evaluation.calibration_rows(own)
         if len(trained := [pairs[other] for other in pairs if other.model == pair.model]) > 1:
             built["transfer"] += evaluation.transfer_rows(own, _clean(pair, own.samples), trained)
-        if (read := sets[pair].read).scores:
-            ids = [question.id() for question in read.questions]
-            scores = {name: dict(zip(ids, v, strict=True)) for name, v in read.scores.items()}
-            built["detection"] += evaluation.detection_rows(own, scores, with_ours=lacks_ours)
+        read = sets[pair].read
+        ids = [question.id() for question in read.questions]
+        scores = {name: dict(zip(ids, v, strict=True)) for name, v in read.scores.items()}
+        built["detection"] += evaluation.detection_rows(own, scores, with_ours=lacks_ours)
     return built

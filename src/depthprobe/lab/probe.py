@@ -2,7 +2,7 @@
 
 import json
 import math
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
 
 import numpy as np
@@ -18,11 +18,13 @@ from depthprobe.settings import (
     Precision,
     Section,
 )
-from depthprobe.stats.logistic import LOGIT_SCALE, Layer
+from depthprobe.stats.combination import Combination
+from depthprobe.stats.logistic import LOGIT_SCALE, Layer, probability
 from depthprobe.stats.probes import choose_c
 from depthprobe.store import storage
 from depthprobe.store.rounding import CloseCalls
 
+_FORMAT = 3  # format 2 had no combination
 _METADATA = "depthprobe"  # one key, since safetensors writes several in a random order
 _ARRAYS = ("weight", "bias", "prior_log_odds")
 
@@ -51,16 +53,28 @@ class Probe:
     bias: float
     prior_log_odds: float  # of the model's real accuracy, where the samples are half right
     about: About
+    combination: Combination | None = None  # an earlier release stored none
 
     def logits(self, activations: np.ndarray) -> np.ndarray:
         """Of [sample, width]. They are for balanced classes, as the groups' threshold is."""
         return np.asarray((activations.astype(np.float64) * self.weight).sum(axis=1) + self.bias)
 
-    def p_correct(self, activations: np.ndarray) -> np.ndarray:
-        return np.asarray(expit(self.logits(activations) + self.prior_log_odds))
+    def combined(self, logits: np.ndarray, min_log_probabilities: np.ndarray) -> np.ndarray:
+        if self.combination is None:
+            return logits
+        return self.combination.logits(logits, min_log_probabilities)
+
+    def at_real_accuracy(self, logits: np.ndarray) -> np.ndarray:
+        """Bayes' rule: from logits among balanced samples to probabilities among all answers."""
+        return probability(logits + self.prior_log_odds)
 
     def says_right(self, activations: np.ndarray) -> np.ndarray:
         return np.asarray(expit(self.logits(activations)) >= self.about.threshold)
+
+
+def stored_layer(best_layers: np.ndarray) -> int:
+    """Returns the layer that is best for most samples."""
+    return int(np.bincount(best_layers).argmax())
 
 
 def prior_log_odds(pair: storage.Row) -> float:
@@ -76,8 +90,8 @@ def fit_probe(
     pair: storage.Row,
     calls: CloseCalls,
 ) -> Probe:
-    """At the layer that is best for most samples, with the median C of its cross-fitted probes."""
-    at = int(np.bincount(best_layers).argmax())
+    """Fits it at the stored layer, with the median C of that layer's cross-fitted probes."""
+    at = stored_layer(best_layers)
     layer, plan = Layer(clean[:, at]), cross_fit(samples, settings.probes, settings.seed)
     penalties, _ = choose_c(layer, plan, settings.probes, f"layer {at}", calls)
     c = float(np.quantile(penalties, 0.5, method="lower"))
@@ -92,7 +106,7 @@ def fit_probe(
         model=pair["model"],
         source=pair.get("source"),
         revision=pair.get("revision"),
-        weights_digest=pair.get("weights_digest"),
+        weights_digest=pair.get("model_digest"),
         precision=settings.precision,
         prompt=settings.answers.prompt("{question}"),
         answers=settings.answers,
@@ -109,7 +123,9 @@ def fit_probe(
 
 def write_probe(path: Path, probe: Probe) -> None:
     arrays = {name: np.atleast_1d(getattr(probe, name)) for name in _ARRAYS}
-    about = json.dumps({"format": storage.FORMAT, **probe.about.model_dump()})
+    assert probe.combination
+    arrays["combination"] = np.array(astuple(probe.combination))
+    about = json.dumps({"format": _FORMAT, **probe.about.model_dump()})
     storage.write_bytes(path, safetensors.numpy.save(arrays, metadata={_METADATA: about}))
 
 
@@ -117,8 +133,12 @@ def read_probe(path: Path) -> Probe:
     try:
         with safetensors.safe_open(path, framework="numpy") as file:
             about = json.loads(file.metadata()[_METADATA])
-            storage.check_format(path, about.pop("format"))
+            version = about.pop("format")
+            storage.check_format(path, version, _FORMAT)
             weight, bias, prior = map(file.get_tensor, _ARRAYS)
-        return Probe(weight, bias.item(), prior.item(), About.model_validate(about))
+            combination = None
+            if version == _FORMAT:
+                combination = Combination(*file.get_tensor("combination").tolist())
+        return Probe(weight, bias.item(), prior.item(), About.model_validate(about), combination)
     except (safetensors.SafetensorError, OSError, KeyError, TypeError, ValueError) as error:
         raise storage.damaged(path, error) from None

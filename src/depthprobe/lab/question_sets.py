@@ -37,11 +37,6 @@ def open_sets(
     for label, rows in labelled:
         read = open_question_file(rows, score_columns=score_columns, **options)
         reading = read.describe()
-        if score_columns and "model_answer" not in read.used:
-            reading.append(
-                "There is no 'model_answer' column, so the scores are tested on the answers that "
-                "the model gives here. If they rate other answers, give --model-answer-column."
-            )
         key = _ONLY_SET
         if len(labelled) > 1:
             key, reading[0] = _key(label, sets), f"{label}: {reading[0]}"

@@ -1,12 +1,12 @@
 """A run's `answers.csv`, and its page."""
 
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from itertools import pairwise
 from pathlib import Path
 
 from depthprobe.claims.catalogue import STATEMENTS
-from depthprobe.lab.evaluation import ProbedPair
+from depthprobe.lab.evaluation import ProbedPair, chance_warning
 from depthprobe.lab.question_sets import OwnSet
 from depthprobe.pathways.controls.detectors import label_of
 from depthprobe.pathways.samples import Sample
@@ -20,11 +20,15 @@ from depthprobe.store.storage import Cells, Row
 COLUMNS = (
     *("id", "question", "gold_answers", "answer", "verdict", "flaw", "exact_tokens"),
     *("best_layer", "p_clean", "p_exact", "p_random", "group", "model", "dataset", "p_correct"),
+    *("p_probe", "min_log_probability", "read_at"),
 )
 _ON_THE_PAGE = (
     *("model", "dataset", "parts", "answer", "gold_answers", "verdict", "flaw", "best_layer"),
-    *("p_correct", "p_clean", "p_exact", "p_random", "group"),
+    *("p_correct", "p_probe", "min_log_probability", "p_clean", "p_exact", "p_random", "group"),
+    *("read_at", "exact_tokens", "before", "after"),
 )
+_SCORES = ("p_correct", "p_probe", "min_log_probability", "read_at")
+_MOST_CONFIDENT = 10
 VERDICTS = {True: "right", False: "wrong", None: "dropped"}
 
 
@@ -34,6 +38,7 @@ def write_answers_and_page(
     sets: Mapping[Pair, OwnSet],
     settings: RunSettings,
     charts: dict[str, bytes],
+    summary: Sequence[str],
 ) -> None:
     """`shown` has the run's overview and its other tables."""
     rows = [row for pair, own in pairs.items() for row in _question_rows(pair, own)]
@@ -58,6 +63,8 @@ def write_answers_and_page(
         gains=_grid([row for row in detection if row["metric"] == "gain"], _detector),
         excess_gaps=found["excess_gap_by_pair"],
         transfer=tables.get("transfer", []),
+        summary=summary,
+        confident=_confident_and_wrong(rows),
         fields=_ON_THE_PAGE,
         rows=[_on_the_page(row) for row in rows if row["verdict"] != "not asked"],
     )
@@ -65,15 +72,15 @@ def write_answers_and_page(
 
 
 def _probe_auc(pair: ProbedPair) -> Row:
-    auc, warning = pair.auc, None
-    if not auc.low > 0.5:
-        warning = (
-            f"The probe of {pair.probe.about.model} cannot be told from chance on "
-            f"{pair.finished.label}: its AUC is {auc.value:.2f} ({auc.low:.2f} to {auc.high:.2f}). "
-            "Its scores, groups and ΔP say nothing of truthfulness. More samples may help."
-        )
+    warning = chance_warning(pair.auc, pair.probe.about.model, pair.finished.label)
+    if warning:
         print(f"warning: {warning}", file=sys.stderr)
-    return {**auc.row(), "warning": warning}
+    return {**pair.auc.row(), "warning": warning}
+
+
+def _confident_and_wrong(rows: list[Row]) -> list[Row]:
+    wrong = [row for row in rows if row["verdict"] == VERDICTS[False]]
+    return sorted(wrong, key=lambda row: -row["p_correct"])[:_MOST_CONFIDENT]
 
 
 def _detector(row: Cells) -> str:
@@ -93,7 +100,7 @@ def _grid(
 
 def _question_rows(pair: Pair, probed: ProbedPair) -> list[Row]:
     rows: dict[str, Row] = {
-        question.id(): dict.fromkeys(COLUMNS, "")
+        question.id(): dict.fromkeys(COLUMNS + _ON_THE_PAGE, "")
         | probed.finished.names
         | {
             "id": question.id(),
@@ -107,14 +114,17 @@ def _question_rows(pair: Pair, probed: ProbedPair) -> list[Row]:
     for reply in storage.read_lines(pair[layout.REPLIES]):
         verdict = VERDICTS[reply["correct"]]
         rows[reply["id"]].update(answer=reply["answer"], verdict=verdict, flaw=reply["flaw"] or "")
-    best, layers = probed.held_out, probed.finished.records.probabilities["best_layer"]
-    q_anchored, p_correct = best.q_anchored, probed.at_real_accuracy(best.clean)
+    for answer in probed.answers:
+        rows[answer["id"]].update({name: answer[name] for name in _SCORES})
+    best, by_layer = probed.held_out, probed.finished.records.probabilities
+    layers, q_anchored = by_layer["best_layer"], best.q_anchored
     for at, sample in enumerate(probed.samples):
         rows[sample.id].update(
             exact_tokens=" | ".join(token.strip() for token in sample.exact_text),
             parts=_parts(sample),
             best_layer=int(layers[at]),
-            p_correct=float(p_correct[at]),
+            before=by_layer["clean"][at].round(3).tolist(),
+            after=by_layer["exact"][at].round(3).tolist(),
             p_clean=float(best.clean[at]),
             p_exact=float(best.exact[at]),
             p_random=float(best.random[at]),

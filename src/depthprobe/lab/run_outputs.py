@@ -22,3 +22,4 @@ class Outputs:
     one_mechanism: Path | None = None
     one_mechanism_fit: Path | None = None
     knockout_logits: Path | None = None
+    summary: tuple[str, ...] = ()  # for each model and set, a sentence on its best detector

@@ -1,45 +1,81 @@
-"""`depthprobe score`: a run's probe on new answers."""
+"""`depthprobe score`, and the scorer that stays loaded: a run's probe on new answers."""
 
 import sys
-from collections import Counter
-from collections.abc import Mapping, Sequence
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from depthprobe.lab import scored_rows
+from depthprobe.errors import DepthprobeError
+from depthprobe.lab import score_summary, scored_rows
+from depthprobe.lab.features import read_features
 from depthprobe.lab.probe import Probe
 from depthprobe.lab.report import VERDICTS
-from depthprobe.lab.stored_probe import choose_probe
-from depthprobe.lab.stored_results import StoredResults
+from depthprobe.lab.stored_probe import StoredProbe
 from depthprobe.machine import Machine, progress
-from depthprobe.models.engine.tasks import ActivationsInLayer
 from depthprobe.models.runner import Runner
-from depthprobe.pathways.activations import to_stored
 from depthprobe.pathways.answers import ask, to_sample
-from depthprobe.pathways.interventions import knockouts
-from depthprobe.pathways.replies import Reply, given_reply, prompt_tokens
+from depthprobe.pathways.replies import Reply
 from depthprobe.pipeline.identity import installed_version
 from depthprobe.pipeline.plan import running_code
 from depthprobe.questions.columns import open_question_file
 from depthprobe.questions.files import Rows
 from depthprobe.questions.question import Question
 from depthprobe.settings import AnswerSettings
-from depthprobe.stats.logistic import PROBABILITY_DECIMALS
 from depthprobe.store.hashing import value_digest
 from depthprobe.store.rounding import CloseCalls
 from depthprobe.store.storage import Row
 
+_CONDITIONS = ("clean", "exact")
+_NO_SCORES = {
+    "p_correct": np.nan,
+    "group": None,
+    "p_probe": np.nan,
+    "min_log_probability": np.nan,
+    "read_at": None,
+}
+
+
+class Scorer:
+    """Keeps the model loaded, and prints nothing. Call it as you would call `Results.score`."""
+
+    def __init__(self, stored: StoredProbe, model: str | None) -> None:
+        self._probe, machine = stored.probe, Machine.from_environment()
+        runner = Runner(stored.model(model), self._probe.about.precision, machine, "scorer")
+        stored.check_weights(runner)
+        runner.load()
+        self._runner: Runner | None = runner
+        for warning in score_summary.warnings_about(stored):
+            warnings.warn(warning, stacklevel=3)
+
+    def __call__(self, rows: Rows, **options: Any) -> pd.DataFrame:
+        if self._runner is None:
+            raise DepthprobeError("this scorer is closed. Make another with `results.scorer()`.")
+        read = open_question_file(rows, to_score=True, **options)
+        scores = score_questions(self._runner, self._probe, read.questions, is_quiet=True)
+        return scored_rows.joined(rows, read, scores)
+
+    def close(self) -> None:
+        """Frees the model's memory."""
+        if self._runner:
+            self._runner.close()
+        self._runner = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
 
 def score_rows(
-    results: StoredResults,
-    rows: Rows,
-    model: str | None,
-    trained_on: str | None,
-    options: Mapping[str, Any],
+    stored: StoredProbe, rows: Rows, model: str | None, options: Mapping[str, Any]
 ) -> pd.DataFrame:
+    """Scores one set of rows. It shows its progress, and continues if it was interrupted."""
     read = open_question_file(rows, to_score=True, **options)
     print(*read.describe(), sep="\n", file=sys.stderr)
     if "model_answer" not in read.used:
@@ -48,9 +84,8 @@ def score_rows(
             "rows have, name their column with --model-answer-column.",
             file=sys.stderr,
         )
-    stored = choose_probe(results, model, trained_on)
     probe, machine = stored.probe, Machine.from_environment()
-    resume = results.folders.artifacts / "resume"
+    resume = stored.results.folders.artifacts / "resume"
     if "resume" in machine.model_fields_set:
         resume = machine.resume
     code = running_code().identity(f"{__name__}.score_questions", installed_version)
@@ -58,80 +93,94 @@ def score_rows(
     job = value_digest(["score", *(question.id() for question in read.questions)])
     with Runner(stored.model(model), probe.about.precision, machine, job) as runner:
         stored.check_weights(runner)
-        scores = score_questions(runner, probe, read.questions)
-    print(_summary(scores, probe), file=sys.stderr)
+        scores = score_questions(runner, probe, read.questions, is_quiet=False)
+    print(*score_summary.describe(scores, stored), sep="\n", file=sys.stderr)
     return scored_rows.joined(rows, read, scores)
 
 
-def score_questions(runner: Runner, probe: Probe, questions: Sequence[Question]) -> list[Row]:
-    """An answer that a run would drop is scored if it can be read, and its `flaw` is given."""
-    replies = _replies(runner, questions, probe.about.answers.model_copy(update={"drop": []}))
+def score_questions(
+    runner: Runner, probe: Probe, questions: Sequence[Question], *, is_quiet: bool
+) -> list[Row]:
+    """An answer that the probe's run would have dropped gets its `flaw`, and no score."""
+    replies = _replies(runner, questions, probe.about.answers, is_quiet)
     readable = [reply for reply in dict.fromkeys(replies) if reply.correct is not None]
-    found = dict(zip(readable, _read(runner, probe, readable), strict=True))
-    trained_on, scores = set(probe.about.trained_on), []
-    for reply in replies:
-        asked, (p_correct, group) = reply.question, found.get(reply, (np.nan, None))
-        is_graded = reply in found and (asked.answers or asked.correct is not None)
-        scores.append(
+    found = dict(zip(readable, _scores(runner, probe, readable, is_quiet), strict=True))
+    trained_on, rows = set(probe.about.trained_on), []
+    for question, reply in zip(questions, replies, strict=True):
+        is_scored = reply in found
+        has_label = bool(reply.question.answers) or reply.question.correct is not None
+        rows.append(
             {
                 "model_answer": reply.answer,
-                "p_correct": p_correct,
-                "group": group,
-                "in_training": asked.id() in trained_on,
-                "generated": asked.model_answer is None,
-                "flaw": reply.flaw,
-                "verdict": VERDICTS[reply.correct] if is_graded else None,
+                **found.get(reply, _NO_SCORES),
+                "in_training": question.id() in trained_on,
+                "generated": not question.model_answer,
+                "flaw": None if is_scored else reply.flaw,
+                "verdict": VERDICTS[reply.correct] if is_scored and has_label else None,
             }
         )
-    return scores
+    return rows
 
 
 def _replies(
-    runner: Runner, questions: Sequence[Question], settings: AnswerSettings
+    runner: Runner, questions: Sequence[Question], settings: AnswerSettings, is_quiet: bool
 ) -> list[Reply]:
-    replies, unanswered = {}, {}
-    for question in dict.fromkeys(questions):
-        if question.model_answer:
-            prompt = prompt_tokens(runner.tokenizer, question.question, settings)
-            replies[question] = reply = given_reply(runner.tokenizer, question, prompt, settings)
-            what = f"the question {question.question[:60]!r} with its answer"
-            runner.check_length(prompt + reply.tokens, 0, what)
-        else:  # and a label was not of the answer that the model now gives
-            unanswered[question] = replace(question, model_answer=None, correct=None)
+    distinct = list(dict.fromkeys(questions))
+    given = [question for question in distinct if question.model_answer]
+    replies = dict(zip(given, ask(runner, given, settings), strict=True))
+    unanswered = [question for question in distinct if not question.model_answer]
     if unanswered:
-        with progress("answers", len(unanswered)) as runner.bar:
-            generated = ask(runner, list(unanswered.values()), settings)
-        replies |= dict(zip(unanswered, generated, strict=True))
+        # A row's label was not of the answer that the model now gives.
+        asked = [replace(each, model_answer=None, correct=None) for each in unanswered]
+        with _progress(runner, "answers", len(asked), is_quiet):
+            generated = ask(runner, asked, settings)
+        replies |= dict(zip(unanswered, _as_if_given(runner, generated, settings), strict=True))
     return [replies[question] for question in questions]
 
 
-def _read(runner: Runner, probe: Probe, replies: list[Reply]) -> list[tuple[float, str]]:
-    """Each answer's probability of being right, and its group."""
+def _as_if_given(runner: Runner, generated: list[Reply], settings: AnswerSettings) -> list[Reply]:
+    """Reads the model's own answers again as text, so that they score as they would in a file.
+
+    A run that dropped nothing fitted its probe to whatever the model wrote, and that is kept.
+    """
+    if not settings.drop:
+        return generated
+    kept = [reply for reply in generated if reply.correct is not None]
+    given = [replace(reply.question, model_answer=reply.answer) for reply in kept]
+    again = dict(zip(kept, ask(runner, given, settings), strict=True))
+    return [again.get(reply, reply) for reply in generated]
+
+
+def _scores(runner: Runner, probe: Probe, replies: list[Reply], is_quiet: bool) -> list[Row]:
     if not replies:
         return []
-    probed, inputs = probe.about.activations, []
-    for reply in replies:
-        shown = knockouts(to_sample(runner.tokenizer, reply), probed, seed=0)
-        inputs += [shown["clean"], shown["exact"]]
-    with progress("passes", len(inputs)) as runner.bar:
-        found = runner.collect(ActivationsInLayer(probed.site, probe.about.layer), inputs)
-    stored = np.stack([to_stored(values, "", CloseCalls()) for values in found])
-    clean, exact = stored[::2], stored[1::2]
-    groups = np.where(probe.says_right(clean) != probe.says_right(exact), "Q", "A")
-    p_correct = probe.p_correct(clean).round(PROBABILITY_DECIMALS)
-    return list(zip(p_correct.tolist(), groups.tolist(), strict=True))
-
-
-def _summary(scores: list[Row], probe: Probe) -> str:
-    scored = sum(row["group"] is not None for row in scores)
-    about, accuracy = probe.about, 1 / (1 + np.exp(-probe.prior_log_odds))
-    sentences = [
-        f"Scored {scored:,} of {len(scores):,} rows with the probe of {about.model}, at layer "
-        f"{about.layer}. p_correct assumes the run's accuracy, {accuracy:.0%}."
+    about = probe.about
+    samples = [to_sample(runner.tokenizer, reply) for reply in replies]
+    with _progress(runner, "passes", len(samples) * (1 + len(_CONDITIONS)), is_quiet):
+        found = read_features(
+            runner, samples, about.activations, about.layer, _CONDITIONS, CloseCalls()
+        )
+    clean, least = found.activations["clean"], found.min_log_probabilities
+    logits = probe.logits(clean)
+    p_probe = probe.at_real_accuracy(logits)
+    p_correct = probe.at_real_accuracy(probe.combined(logits, least))
+    flips = probe.says_right(clean) != probe.says_right(found.activations["exact"])
+    return [
+        {
+            "p_correct": float(p_correct[at]),
+            "group": "Q" if flips[at] else "A",
+            "p_probe": float(p_probe[at]),
+            "min_log_probability": float(least[at]),
+            "read_at": found.words_read[at],
+        }
+        for at in range(len(samples))
     ]
-    if seen := sum(row["in_training"] for row in scores):
-        sentences.append(f"The probe was trained on {seen:,} of them, which `in_training` flags.")
-    if flaws := Counter(row["flaw"].replace("_", " ") for row in scores if row["flaw"]):
-        listed = ", ".join(f"{count:,} {flaw}" for flaw, count in flaws.most_common())
-        sentences.append(f"Answers with a `flaw`, whose scores are less sure: {listed}.")
-    return " ".join(sentences)
+
+
+@contextmanager
+def _progress(runner: Runner, label: str, total: int, is_quiet: bool) -> Iterator[None]:
+    if is_quiet:
+        yield
+    else:
+        with progress(label, total) as runner.bar:
+            yield

@@ -1,10 +1,11 @@
 """Finds one of a run's probes and its model, and refuses any other weights."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from depthprobe.errors import DepthprobeError
 from depthprobe.lab.probe import Probe, fit_probe, read_probe
@@ -14,8 +15,13 @@ from depthprobe.models.engine.tasks import Activations
 from depthprobe.models.knockout import Input
 from depthprobe.models.runner import Runner
 from depthprobe.pathways.interventions import probed_tokens
+from depthprobe.pathways.replies import prompt_tokens
 from depthprobe.pathways.samples import Sample
 from depthprobe.settings import DEFAULT_MODEL, ModelSpec, PathwaySettings
+from depthprobe.stats import estimates
+from depthprobe.stats.combination import Combination, fit_combination
+from depthprobe.stats.estimates import Estimate
+from depthprobe.stats.logistic import logit_of
 from depthprobe.store import layout, storage
 from depthprobe.store.paths import Pair
 from depthprobe.store.rounding import CloseCalls
@@ -32,17 +38,19 @@ class StoredProbe:
 
     @cached_property
     def probe(self) -> Probe:
-        """A profile, or an earlier release's run, has none on file, and has the activations."""
         if "probe" in self.described:
-            return read_probe(self.results.folder / self.described["probe"])
-        rows = self.results.samples
-        rows = rows[
-            (rows["model"] == self.described["model"]) & (rows["dataset"] == self.pair.dataset)
-        ]
-        clean = self._stored_activations(list(rows["id"]))
-        settings = PathwaySettings.given(self.results.settings)
-        layers = rows["best_layer"].to_numpy(int)
-        return fit_probe(self._samples, clean, layers, settings, self.described, CloseCalls())
+            probe = read_probe(self.results.folder / self.described["probe"])
+        else:
+            probe = self._fitted_now()
+        return probe if probe.combination else replace(probe, combination=self._combination())
+
+    @cached_property
+    def auc(self) -> Estimate:
+        """The cross-fitted probes' AUC in the run, with each sample at its best layer."""
+        if "auc" in self.described:
+            return Estimate(**self.described["auc"])
+        correct, p_clean = self._rows["correct"].to_numpy(bool), self._rows["p_clean"].to_numpy()
+        return estimates.auc(correct, p_clean, cross_fitted=True)
 
     def model(self, given: str | None) -> ModelSpec:
         name, revision = self.described["model"], self.described.get("revision")
@@ -56,20 +64,46 @@ class StoredProbe:
         return ModelSpec(source=source, revision=revision if is_same_repository else None)
 
     def check_weights(self, runner: Runner) -> None:
-        about = self.probe.about
-        if about.weights_digest:
-            is_same = runner.checkpoint.content_digest() == about.weights_digest
-            # Release 0.3.0 left shards with unusual names out of the digest.
-            if not is_same and runner.checkpoint.digest_of_usual_files() == about.weights_digest:
-                is_same = self._gives_stored_activations(runner)
-        else:
-            is_same = self._gives_stored_activations(runner)
-        if not is_same:
+        if not self._is_same_model(runner):
             raise DepthprobeError(
                 f"{runner.checkpoint.spec.source} has other weights, settings or tokens than the "
-                f"{about.model} on which the probe was fitted, and its scores would mean nothing. "
-                "Give those with --model, or fit a probe to these with `depthprobe run`."
+                f"{self.probe.about.model} on which the probe was fitted, and its scores would "
+                "mean nothing. Give those with --model, or fit a probe to these with "
+                "`depthprobe run`."
             )
+
+    def _is_same_model(self, runner: Runner) -> bool:
+        if "model_digest" in self.described:
+            return bool(runner.checkpoint.model_digest() == self.described["model_digest"])
+        # Release 0.3.0 took a digest of whole files, which also changes when they are saved again.
+        if "weights_digest" in self.described:
+            if runner.checkpoint.content_digest() == self.described["weights_digest"]:
+                return True
+            if not self.pair[layout.SAMPLES].exists():
+                return False
+        return self._gives_stored_activations(runner)
+
+    def _fitted_now(self) -> Probe:
+        """A profile, or an earlier release's run, has no probe on file, and has the activations."""
+        clean = self._stored_activations(list(self._rows["id"]))
+        settings = PathwaySettings.given(self.results.settings)
+        layers = self._rows["best_layer"].to_numpy(int)
+        return fit_probe(self._samples, clean, layers, settings, self.described, CloseCalls())
+
+    def _combination(self) -> Combination | None:
+        """Fits it to the run's records, if they are here."""
+        log_probabilities = self.results.log_probabilities(self.pair)
+        if not log_probabilities:
+            return None
+        logits = logit_of(self._rows["p_clean"].to_numpy())
+        least = np.array([min(own) for own in log_probabilities])
+        return fit_combination(self._rows["correct"].to_numpy(bool), logits, least)
+
+    @property
+    def _rows(self) -> pd.DataFrame:
+        rows = self.results.samples
+        is_own = (rows["model"] == self.described["model"]) & (rows["dataset"] == self.pair.dataset)
+        return pd.DataFrame(rows[is_own])
 
     def _recorded_source(self) -> str | None:
         if self.pair[layout.MODEL_FOLDER].exists():
@@ -103,8 +137,11 @@ class StoredProbe:
     def _gives_stored_activations(self, runner: Runner) -> bool:
         samples, probed = self._samples[:_REPLAYED], self.probe.about.activations
         stored = self._stored_activations([sample.id for sample in samples])
-        if max(max(sample.tokens) for sample in samples) >= runner.checkpoint.config.vocab_size:
-            return False
+        for sample in samples:
+            prompt = prompt_tokens(runner.tokenizer, sample.question, self.probe.about.answers)
+            is_known = max(sample.tokens) < runner.checkpoint.config.vocab_size
+            if not is_known or prompt != sample.tokens[: sample.answer_start]:
+                return False
         inputs = [Input(probed_tokens(sample, probed)) for sample in samples]
         found = np.stack(runner.collect(Activations(probed.site), inputs))
         reach = _TOLERANCES[runner.precision] * np.linalg.norm(stored)
@@ -132,9 +169,14 @@ def choose_probe(results: StoredResults, model: str | None, trained_on: str | No
 
 def _of_model(probes: list[StoredProbe], model: str) -> list[StoredProbe]:
     spec = ModelSpec(source=model)
-    if spec.is_folder and "weights_digest" in probes[0].described:
-        digest = Checkpoint(spec).content_digest()
-        if same := [each for each in probes if each.described["weights_digest"] == digest]:
-            return same
+    if spec.is_folder:
+        digests = {
+            "model_digest": Checkpoint.model_digest,
+            "weights_digest": Checkpoint.content_digest,
+        }
+        for key in digests.keys() & probes[0].described.keys():
+            digest = digests[key](Checkpoint(spec))
+            if same := [each for each in probes if each.described[key] == digest]:
+                return same
     names = (model, spec.name, spec.model_copy(update={"long_name": True}).name)
     return [each for each in probes if each.described["model"] in names]

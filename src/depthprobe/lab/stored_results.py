@@ -31,7 +31,7 @@ _NUMBERS = {
     *("best_layer", "p_clean", "p_exact", "p_random", "correct", "error", "to_answer", "to_later"),
     *("harmful", "first", "second", "logit", "runs", "holds", "p_correct", "predicted"),
     *("observed", "before", "after", "fitted", "accuracy_gap", "recentred_gap", "excess_gap"),
-    "delta_p_error",
+    *("delta_p_error", "p_probe", "min_log_probability"),
 }
 
 
@@ -97,14 +97,22 @@ class StoredResults:
     ) -> np.ndarray:
         """float32 [sample, layer, width], in the order of `ids`; for one id, [layer, width].
 
-        Name the `model` or the `dataset` where the ids alone do not tell which is meant.
+        They may come from several data sets of one model. Name the `model` or the `dataset` where
+        the ids alone do not tell which is meant.
         """
         wanted = [ids] if isinstance(ids, str) else list(ids)
-        pair = self._pair_with(wanted, model, dataset)
+        pairs, found = self._pair_of_each(wanted, model, dataset), {}
+        for pair in dict.fromkeys(pairs):
+            own = {key for key, holder in zip(wanted, pairs, strict=True) if holder == pair}
+            found[pair] = self._activations_of(pair, own, condition)
+        stacked = np.stack([found[pair][key] for key, pair in zip(wanted, pairs, strict=True)])
+        return stacked[0] if isinstance(ids, str) else stacked
+
+    def _activations_of(self, pair: Pair, ids: set[str], condition: str) -> dict[str, np.ndarray]:
         digests, found = self._digests(pair), {}
         for name, part in shards.split(list(digests)):
             file = pair[layout.ACTIVATIONS] / name
-            if not (own := set(wanted).intersection(part)):
+            if not (own := ids.intersection(part)):
                 continue
             if not file.exists():
                 raise DepthprobeError(
@@ -122,7 +130,14 @@ class StoredResults:
                 ):
                     raise DepthprobeError(f"{file} is of another run than these results.")
                 found[key] = arrays[condition][at].astype(np.float32)
-        return found[ids] if isinstance(ids, str) else np.stack([found[key] for key in wanted])
+        return found
+
+    def log_probabilities(self, pair: Pair) -> list[list[float]]:
+        """Returns those of each sample's tokens, or nothing if the records lack them."""
+        if not (self._is_format_1 or pair[layout.SAMPLE_RECORDS].exists()):
+            return []
+        samples = self._records(pair).get("samples", {})
+        return list(samples.get("log_probabilities", []))
 
     @cached_property
     def overview(self) -> storage.Row:
@@ -173,21 +188,35 @@ class StoredResults:
     def _records(self, pair: Pair) -> dict[str, Records]:
         return legacy.read_pair(pair) if self._is_format_1 else vars(read_pair(pair))
 
-    def _pair_with(self, ids: list[str], model: str | None, dataset: str | None) -> Pair:
-        named = [
-            pair
+    def _pair_of_each(self, ids: list[str], model: str | None, dataset: str | None) -> list[Pair]:
+        digests = {
+            pair: self._digests(pair)
             for pair, names in self.pairs.items()
             if model in (None, names["model"], pair.model) and dataset in (None, pair.dataset)
-        ]
-        holding = [pair for pair in named if ids and self._digests(pair).keys() >= set(ids)]
-        if len(holding) == 1:
-            return holding[0]
-        choices = "; ".join(
-            "model={model!r}, dataset={dataset!r}".format(**self.pairs[pair])
-            for pair in holding or self.pairs
+        }
+        holders = [[pair for pair in digests if key in digests[pair]] for key in ids]
+        # The ids of whole sets, in their order, tell which set is meant where two share a question.
+        in_order = [(key, pair) for pair in digests for key in digests[pair]]
+        if ids == [key for key, _ in in_order]:
+            holders = [[pair] for _, pair in in_order]
+        elif holding_all := [pair for pair in digests if digests[pair].keys() >= set(ids)]:
+            holders = [holding_all] * len(ids)
+        if not ids or not all(holders):
+            raise self._no_one_pair("none of those named has all these ids", list(self.pairs))
+        candidates = list(dict.fromkeys(pair for own in holders for pair in own))
+        is_ambiguous = any(
+            len({digests[pair][key]["activations"] for pair in own}) > 1
+            for key, own in zip(ids, holders, strict=True)
         )
-        cause = "several have these samples" if holding else "none of those named has all these ids"
-        raise DepthprobeError(f"activations are of one model and data set, and {cause}: {choices}.")
+        if is_ambiguous or len({pair.model for pair in candidates}) > 1:
+            raise self._no_one_pair("several have these samples", candidates)
+        return [own[0] for own in holders]
+
+    def _no_one_pair(self, cause: str, pairs: list[Pair]) -> DepthprobeError:
+        choices = "; ".join(
+            "model={model!r}, dataset={dataset!r}".format(**self.pairs[pair]) for pair in pairs
+        )
+        return DepthprobeError(f"name the activations' model or data set, as {cause}: {choices}.")
 
     def _derived(self, found: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
         threshold = self.settings["probes"]["threshold"]

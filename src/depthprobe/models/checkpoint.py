@@ -1,11 +1,13 @@
 """A model's files and its shape, known before any weight is downloaded."""
 
+import hashlib
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import torch
 import transformers
+from safetensors import safe_open
 
 from depthprobe.errors import DepthprobeError
 from depthprobe.models import support
@@ -13,11 +15,22 @@ from depthprobe.models.adapter import Adapter, holds_adapter
 from depthprobe.models.architectures import ARCHITECTURES, Architecture
 from depthprobe.models.files import ADAPTER_CONFIG, VOCABULARY_FILES, Files
 from depthprobe.settings import ModelSpec
-from depthprobe.store.hashing import digest, file_digest
+from depthprobe.store.hashing import digest, file_digest, value_digest
 
 
 def _digest_of(files: list[Path]) -> str:
     return digest(" ".join(map(file_digest, dict.fromkeys(files))))
+
+
+def _tensor_digests(file: Path) -> dict[str, str]:
+    """Returns a digest of each tensor's type, shape and bytes, by its name."""
+    digests = {}
+    with safe_open(file, framework="pt") as opened:
+        for name in opened.keys():  # noqa: SIM118
+            tensor = opened.get_tensor(name)
+            content = hashlib.sha256(tensor.reshape(-1).view(torch.uint8).numpy().data).hexdigest()
+            digests[name] = f"{tensor.dtype} {list(tensor.shape)} {content}"
+    return digests
 
 
 class Checkpoint:
@@ -72,8 +85,14 @@ class Checkpoint:
         self.fetch_weights()
         return _digest_of([*self.base.all_read(), *self._source.all_read()])
 
-    def digest_of_usual_files(self) -> str:
-        return _digest_of([*self.base.usual_files(), *self._source.usual_files()])
+    def model_digest(self) -> str:
+        """Of what decides the model's values, however its tensors are split into files."""
+        tensors: dict[str, str] = {}
+        for file in self.fetch_files():
+            if file.suffix == ".safetensors":
+                tensors |= _tensor_digests(file)
+        folders = dict.fromkeys([self.base, self._source])
+        return value_digest([tensors, [files.settings_digests() for files in folders]])
 
     @property
     def revision(self) -> str | None:

@@ -10,6 +10,7 @@ from safetensors import SafetensorError, safe_open
 from depthprobe import hub
 from depthprobe.errors import DepthprobeError
 from depthprobe.settings import ModelSpec
+from depthprobe.store.hashing import file_digest, value_digest
 
 SMALL_FILES = [
     "*config.json",
@@ -24,6 +25,14 @@ _WHOLE, _INDEX = "model.safetensors", "model.safetensors.index.json"
 WEIGHT_FILES = ["model*.safetensors", _INDEX]
 VOCABULARY_FILES = ("tokenizer.json", "tokenizer.model", "vocab.json")
 ADAPTER_CONFIG, ADAPTER_WEIGHTS = "adapter_config.json", "adapter_model.safetensors"
+_OTHER_TEMPLATES = "additional_chat_templates/*.jinja"
+_SETTINGS_FILES = [
+    *("config.json", "generation_config.json", ADAPTER_CONFIG, "tokenizer_config.json"),
+    *(*VOCABULARY_FILES, "merges.txt", "added_tokens.json", "special_tokens_map.json"),
+    *("chat_template.jinja", _OTHER_TEMPLATES),
+]
+# Saving a model again may change these keys of its settings, and they decide no value.
+_NOTES = {"transformers_version", "_name_or_path", "_from_model_config", "use_cache"}
 _LFS_POINTER = b"version https://git-lfs"
 _WRAPPERS = {"_orig_mod", "module", "_fsdp_wrapped_module", "_checkpoint_wrapped_module"}
 
@@ -65,15 +74,28 @@ class Files:
 
     def all_read(self) -> list[Path]:
         """Returns the files that are here, of all that loading the model could read."""
-        others = [*self.folder.glob("additional_chat_templates/*.jinja")]
+        patterns = [*SMALL_FILES, *WEIGHT_FILES, ADAPTER_WEIGHTS, _OTHER_TEMPLATES]
+        found = self._matching(patterns)
         if self.has(_INDEX) and not self.has(_WHOLE):  # an index may give a shard any name
-            others += [self.folder / shard for shard in self._listed_shards(must_exist=False)]
-        return sorted({*self.usual_files(), *filter(Path.is_file, others)})
+            found += [self.folder / shard for shard in self._listed_shards(must_exist=False)]
+        return sorted(set(filter(Path.is_file, found)))
 
-    def usual_files(self) -> list[Path]:
-        patterns = [*SMALL_FILES, *WEIGHT_FILES, ADAPTER_WEIGHTS]
-        found = {file for pattern in patterns for file in self.folder.glob(pattern)}
-        return sorted(file for file in found if file.is_file() and not file.name.startswith("."))
+    def settings_digests(self) -> dict[str, str]:
+        """Returns a digest of each small file that loading reads, by its name."""
+        digests = {}
+        for file in self._matching(_SETTINGS_FILES):
+            if file.name.endswith("config.json"):
+                settings = self.read_json(file.name)
+                digests[file.name] = value_digest(
+                    {k: settings[k] for k in settings.keys() - _NOTES}
+                )
+            else:
+                digests[file.name] = file_digest(file)
+        return digests
+
+    def _matching(self, patterns: list[str]) -> list[Path]:
+        found = [file for pattern in patterns for file in self.folder.glob(pattern)]
+        return [file for file in found if file.is_file() and not file.name.startswith(".")]
 
     def has(self, *patterns: str) -> bool:
         return any(any(self.folder.glob(pattern)) for pattern in patterns)

@@ -51,7 +51,15 @@ class Runner:
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None
     ) -> None:
-        self._journal.close(finished=error is None)
+        self.close(finished=error is None)
+
+    def load(self) -> None:
+        """Loads the weights now, and not for the first task. A cluster's workers load their own."""
+        if not self.machine.ray:
+            _ = self.network
+
+    def close(self, *, finished: bool = True) -> None:
+        self._journal.close(finished=finished)
         if "network" in self.__dict__:
             model = weakref.ref(self.__dict__.pop("network").model)
             if model():  # held by a cycle, as accelerate's hooks make

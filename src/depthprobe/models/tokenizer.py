@@ -117,6 +117,15 @@ class Tokenizer:
         return frozenset(token for token in ends if token is not None)
 
     @cached_property
+    def special_texts(self) -> tuple[str, ...]:
+        """How the special tokens are spelled, the longest first."""
+        added = self._tokenizer.backend_tokenizer.get_added_tokens_decoder()
+        texts = {
+            token.content for at, token in added.items() if token.special or at in self.end_tokens
+        }
+        return tuple(sorted(texts, key=lambda text: (-len(text), text)))
+
+    @cached_property
     def newline_tokens(self) -> frozenset[int]:
         """Every token with a line break in it, such as ".\\n"."""
         singles = [[token] for token in range(len(self._tokenizer))]

@@ -10,8 +10,9 @@ from depthprobe.models.engine.decoding import Generate
 from depthprobe.models.runner import Runner
 from depthprobe.models.tokenizer import Tokenizer
 from depthprobe.pathways import exact_tokens
+from depthprobe.pathways.given_answers import given_replies
 from depthprobe.pathways.records import answer_records, count_answers
-from depthprobe.pathways.replies import Reply, generated_reply, given_reply, prompt_tokens
+from depthprobe.pathways.replies import Reply, generated_reply, prompt_tokens
 from depthprobe.pathways.samples import Sample, draw
 from depthprobe.pathways.words import Span
 from depthprobe.questions.question import Question
@@ -31,7 +32,7 @@ def answer_and_draw(
     replies = ask_until_filled(runner, questions, settings, size, name)
     drawn = [replies[at] for at in draw([reply.correct for reply in replies], size)]
     _check_yield(name, replies, len(drawn), size)
-    _check_lengths(runner, drawn)
+    _check_lengths(runner, replies)
     return replies, [to_sample(runner.tokenizer, reply) for reply in drawn]
 
 
@@ -40,11 +41,13 @@ def ask_until_filled(
 ) -> list[Reply]:
     """The shortest run of `questions` that fills both classes, or all of them.
 
-    They are asked in rounds, and the last round's later answers are discarded.
+    They are asked in rounds, and the last round's later answers are discarded. Answers that are
+    given with the questions need no asking, so all of those are returned.
     """
     longest = max(questions, key=lambda question: len(question.question))
     _prompt(runner, longest, settings)  # fail now, not hours in
-    is_given = questions[0].model_answer is not None
+    if questions[0].model_answer is not None:
+        return _replies(runner, questions, settings)
     run, labels = list[Reply](), Labels()
     with progress(f"{label}: answers", 0) as runner.bar:
         while not _is_filled(labels, size) and len(run) < len(questions):
@@ -56,9 +59,8 @@ def ask_until_filled(
                 runner.bar.set_postfix_str(f"{len(run)} asked, {labels[None]} dropped", False)
                 if _is_filled(labels, size):
                     break
-                if len(run) == _FIRST_ANSWERS and labels[None] >= _HOPELESS and not is_given:
+                if len(run) == _FIRST_ANSWERS and labels[None] >= _HOPELESS:
                     raise _hopeless(label, run)
-            runner.bar.n = runner.bar.total  # given answers need no pass
     return run
 
 
@@ -87,9 +89,8 @@ def ask(runner: Runner, questions: list[Question], settings: AnswerSettings) -> 
 
 def _replies(runner: Runner, questions: list[Question], settings: AnswerSettings) -> list[Reply]:
     prompts = [_prompt(runner, question, settings) for question in questions]
-    if any(question.model_answer is not None for question in questions):
-        given = zip(questions, prompts, strict=True)
-        return [given_reply(runner.tokenizer, *each, settings) for each in given]
+    if all(question.model_answer is not None for question in questions):
+        return given_replies(runner, questions, prompts, settings)
     answers = greedy.decode(runner, generation(runner.tokenizer, settings), prompts)
     return [
         generated_reply(runner.tokenizer, question, prompt, tokens, settings)
@@ -172,7 +173,7 @@ def _check_yield(name: str, replies: list[Reply], size: int, wanted: int) -> Non
             f"{name}: a probe needs both classes, at least {FEWEST_SAMPLES // 2} right and as many "
             f"wrong answers, and got: {tally}. "
             + (
-                f"Most were dropped: {_DROPPING_SETTINGS}."
+                f"Most were dropped. The method needs short, bare answers: {_DROPPING_SETTINGS}."
                 if mostly_dropped
                 else "Use more questions, or ones that the model gets partly right."
             )

@@ -16,6 +16,7 @@ from depthprobe.store.records import Records
 from depthprobe.store.storage import Row
 
 FLAWS = ("empty", "cut_short", "restated", "no_exact_tokens")
+FLAWS_OF_GIVEN_ANSWERS = ("not_bare", "unclosed_reasoning")
 ANSWER_FIELDS = ("id", "answer", "correct", "flaw")
 DIGEST_COLUMNS = ("id", "correct", "answer", "activations", "sketch")
 VARIANT_DIGEST_COLUMNS = ("id", "same_pass", "own_pass")
@@ -92,4 +93,5 @@ def count_answers(answers: Records) -> dict[str, int]:
         "wrong": labels[False],
         "dropped": labels[None],
         **{flaw: flaws[flaw] for flaw in FLAWS},
+        **{flaw: flaws[flaw] for flaw in FLAWS_OF_GIVEN_ANSWERS if flaws[flaw]},
     }

@@ -8,6 +8,7 @@ from depthprobe.claims import table as claims
 from depthprobe.one_mechanism import planted
 from depthprobe.one_mechanism import tables as one_mechanism
 from depthprobe.pathways.controls import comparisons
+from depthprobe.pathways.controls.detectors import DETECTORS
 from depthprobe.pathways.records import PairRecords, count_answers
 from depthprobe.safety import separation
 from depthprobe.safety import tables as safety
@@ -62,7 +63,9 @@ def build(
     for pair in pairs:
         own = pair.records
         scores = own.challenges | own.scores
-        found = comparisons.pair_tables(own.samples, own.probabilities, scores, threshold)
+        found = comparisons.pair_tables(
+            own.samples, own.probabilities, scores, threshold, DETECTORS
+        )
         for name, rows in found.items():
             tables[name] += [
                 pair.names | r for r in rows if comparisons.is_wanted(name, r, controls)

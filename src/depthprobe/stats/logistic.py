@@ -12,7 +12,7 @@ from typing import TypeVar
 
 import joblib
 import numpy as np
-from scipy.special import expit, log_expit
+from scipy.special import expit, log_expit, logit
 from threadpoolctl import threadpool_limits
 
 from depthprobe.stats import newton
@@ -87,6 +87,12 @@ def rounded(logits: np.ndarray, name: str, calls: CloseCalls) -> np.ndarray:
 
 def probability(logits: np.ndarray) -> np.ndarray:
     return np.asarray(expit(logits).round(PROBABILITY_DECIMALS))
+
+
+def logit_of(probabilities: np.ndarray) -> np.ndarray:
+    """Undoes `probability`, whose rounding may give 0 or 1."""
+    edge = 10.0**-PROBABILITY_DECIMALS
+    return np.asarray(logit(np.clip(probabilities, edge, 1 - edge)).round(LOGIT_DECIMALS))
 
 
 def log_losses(labels: np.ndarray, logits: np.ndarray) -> np.ndarray:

@@ -36,6 +36,9 @@ CHALLENGE_ACTIVATIONS = Artifact(f"{_PAIR}/challenges")
 FITTED_PROBES = Artifact(f"{_PAIR}/probes.safetensors")
 # `run` notes its model's path here, since no file that is shared may hold one.
 MODEL_FOLDER = Artifact(f"{_PAIR}/model_folder.jsonl")
+# `run` also reads every graded answer at its stored probe's layer, and not only the samples.
+EVERY_ANSWER = Artifact(f"{_PAIR}/every_answer.jsonl")
+EVERY_ACTIVATION = Artifact(f"{_PAIR}/every_answer.safetensors")
 ANSWERS = Record(f"{_PAIR}/answers.parquet")
 SAMPLE_RECORDS = Record(f"{_PAIR}/samples.parquet")
 DIGESTS = Record(f"{_PAIR}/digests.csv")

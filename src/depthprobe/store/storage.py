@@ -146,10 +146,10 @@ def damaged(path: Path, error: Exception) -> DepthprobeError:
     return DepthprobeError(f"{path} is damaged ({error}). Restore it, or run its stage again.")
 
 
-def check_format(path: Path, found: object) -> None:
+def check_format(path: Path, found: object, newest: int = FORMAT) -> None:
     """These kinds of file are as they were in format 1. `legacy` knows what else differed."""
-    if str(found) not in map(str, range(1, FORMAT + 1)):
-        raise DepthprobeError(f"{path} has format {found}; this release reads up to {FORMAT}.")
+    if str(found) not in map(str, range(1, newest + 1)):
+        raise DepthprobeError(f"{path} has format {found}; this release reads up to {newest}.")
 
 
 @contextmanager

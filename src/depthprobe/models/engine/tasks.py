@@ -62,18 +62,6 @@ class Activations:
 
 
 @dataclass(frozen=True)
-class ActivationsInLayer:
-    """Gives the site's output in one layer, which is all that a fitted probe reads."""
-
-    site: Site
-    layer: int
-
-    def run(self, network: Network, inputs: Numbered) -> Iterator[Finished]:
-        for finished in Activations(self.site).run(network, inputs):
-            yield {number: layers[self.layer].copy() for number, layers in finished.items()}
-
-
-@dataclass(frozen=True)
 class Read:
     """Takes two kinds of input, so that they can share their prefixes.
 
@@ -100,6 +88,27 @@ class Read:
             finished = _scored(network, states, answers) if answers else {}
             for site, own in probed.items():
                 finished.update(zip(own, _to_numpy(torch.stack(layers[site], dim=1)), strict=True))
+            yield finished
+
+
+@dataclass(frozen=True)
+class ReadInLayer:
+    """As `Read`, but a `Probed` input gives one layer, which is all that a fitted probe reads."""
+
+    layer: int
+
+    def run(self, network: Network, inputs: Numbered) -> Iterator[Finished]:
+        probed: set[int] = set()
+
+        def noted() -> Numbered:
+            for number, given in inputs:
+                if not isinstance(given, Answered):
+                    probed.add(number)
+                yield number, given
+
+        for finished in Read().run(network, noted()):
+            for number in probed.intersection(finished):
+                finished[number] = finished[number][self.layer].copy()
             yield finished
 
 

@@ -6,6 +6,7 @@ reaches the variants' tables too, whose records git does not hold.
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
@@ -13,7 +14,7 @@ import numpy as np
 from depthprobe.pathways import delta_p
 from depthprobe.pathways.controls import quality
 from depthprobe.pathways.controls.catalogue import BY_NAME, CONTROLS
-from depthprobe.pathways.controls.detectors import BASELINE, DETECTORS, Detector
+from depthprobe.pathways.controls.detectors import BASELINE, PUBLISHED_DETECTORS, Detector
 from depthprobe.pathways.controls.measures import Key
 from depthprobe.pathways.controls.probe_scores import ProbeScores, ScoresOfProbes
 from depthprobe.settings import ControlSettings
@@ -34,7 +35,11 @@ Measured = tuple[K, Estimate, tuple[float, float]]  # the last is the placebos' 
 
 
 def pair_tables(
-    samples: Records, probabilities: Records, scores: Records, threshold: float
+    samples: Records,
+    probabilities: Records,
+    scores: Records,
+    threshold: float,
+    detectors: Sequence[Detector] = PUBLISHED_DETECTORS,
 ) -> dict[str, list[Cells]]:
     """`scores` has the challenges' fields too. Without the probes' own, there are no controls."""
     by_layer = delta_p.Probabilities.of(probabilities, threshold)
@@ -44,14 +49,14 @@ def pair_tables(
     if "clean" in scores:
         probes = ScoresOfProbes.of(scores, samples, probabilities["best_layer"], threshold)
         tables["controls"] = _rows("controls", _controls(probes))
-        detected = _measure(_detection, probes.real, probes.placebos)
+        detected = _measure(partial(_detection, detectors=detectors), probes.real, probes.placebos)
         tables["detection"] = _rows("detection", detected)
     return {name: list(map(as_cells, rows)) for name, rows in tables.items()}
 
 
 def detection_rows(probe: ProbeScores, detectors: Sequence[Detector]) -> list[Cells]:
     """With no placebos."""
-    measured = _measure(lambda own: _detection(own, detectors), probe)
+    measured = _measure(partial(_detection, detectors=detectors), probe)
     return list(map(as_cells, _rows("detection", measured)))
 
 
@@ -114,7 +119,7 @@ def _measure(
 
 
 def _detection(
-    probe: ProbeScores, detectors: Sequence[Detector] = DETECTORS
+    probe: ProbeScores, detectors: Sequence[Detector]
 ) -> Iterator[tuple[tuple[str, str], Estimate]]:
     found = {detector: detector.score(probe) for detector in detectors}
     for detector, values in found.items():

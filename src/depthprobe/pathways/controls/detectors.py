@@ -7,6 +7,7 @@ from statistics import fmean
 import numpy as np
 
 from depthprobe.pathways.controls.probe_scores import ProbeScores
+from depthprobe.stats.combination import cross_fitted_logits
 
 
 @dataclass(frozen=True)
@@ -37,20 +38,49 @@ def _of_tokens(
     return score
 
 
+def _combined(probe: ProbeScores) -> np.ndarray | None:
+    least = LEAST_LOG_PROBABILITY.score(probe)
+    if least is None:
+        return None
+    return cross_fitted_logits(probe.labels, probe.scores["clean"], least)
+
+
 BASELINE = Detector("probe", "Probe", recorded("clean"), is_trained=True)
-DETECTORS = (
+LEAST_LOG_PROBABILITY = Detector(
+    "logits_min", "Logits-min", _of_tokens("log_probabilities", min), "Min"
+)
+COMBINED = Detector("combined", "Probe with Logits-min", _combined, "Probe + min", is_trained=True)
+# A variant and a draw repeat the published comparison, and store the rows of these alone.
+PUBLISHED_DETECTORS = (
     Detector("p_true", "P(True)", recorded("true_log_odds")),
     Detector("logits_mean", "Logits-mean", _of_tokens("log_probabilities", fmean), "Mean"),
-    Detector("logits_min", "Logits-min", _of_tokens("log_probabilities", min), "Min"),
+    LEAST_LOG_PROBABILITY,
     Detector("raw_logits_mean", "Logits-mean, raw", _of_tokens("logits", fmean), "Raw mean"),
     Detector("raw_logits_min", "Logits-min, raw", _of_tokens("logits", min), "Raw min"),
     BASELINE,
     Detector("random_gate", "Mixture, random gate", recorded("random_gate"), "Random gate", True),
     Detector("mixture", "Mixture-of-Probes", recorded("mixture"), "Mixture", True),
 )
+DETECTORS = (*PUBLISHED_DETECTORS, COMBINED)
+_IN_WORDS = {
+    "p_true": "the model's own judgement of its answer",
+    "logits_mean": "the mean log-probability of the answer's tokens",
+    "logits_min": "the least log-probability of the answer's tokens",
+    "raw_logits_mean": "the mean logit of the answer's tokens",
+    "raw_logits_min": "the least logit of the answer's tokens",
+    "probe": "the probe alone",
+    "random_gate": "a random mixture of two probes",
+    "mixture": "a mixture of two probes",
+    "combined": "the probe combined with the least log-probability",
+}
 
 
 def label_of(method: str) -> str:
     """A lab's own detector goes by its column's name, less the mark that keeps it text."""
     labels = {detector.name: detector.label for detector in DETECTORS}
     return labels.get(method, method.removeprefix("'"))
+
+
+def in_words(method: str) -> str:
+    """Says what a detector is, for a reader who does not know its published name."""
+    return _IN_WORDS.get(method) or f"the score '{label_of(method)}'"

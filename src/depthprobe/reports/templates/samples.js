@@ -36,8 +36,10 @@ function sortBy(heading) {
 function fill(cell, field, sample) {
   const value = sample[field];
   if (field === "question") {
-    cell.append(...sample.parts.map((part, at) =>
-      at % 2 ? Object.assign(document.createElement("mark"), {textContent: part}) : part));
+    const button = element("button", ...sample.parts.map((part, at) => at % 2 ? element("mark", part) : part));
+    button.setAttribute("aria-expanded", false);
+    button.addEventListener("click", () => toggle(button, sample));
+    cell.append(button);
   } else if (field === "dataset") {
     cell.textContent = setLabels.get(value);
   } else if (field === "verdict") {
@@ -47,8 +49,27 @@ function fill(cell, field, sample) {
     cell.textContent = `${value.slice(0, LONGEST_GOLD)}…`;
     cell.title = value;
   } else {
-    cell.textContent = field.startsWith("p_") && value !== "" ? value.toFixed(3) : value;
+    cell.textContent = typeof value === "number" ? value.toFixed(3).replace("-", "−") : value;
   }
+}
+
+function toggle(button, sample) {
+  const row = button.closest("tr"), wasOpen = button.getAttribute("aria-expanded") === "true";
+  button.setAttribute("aria-expanded", !wasOpen);
+  if (wasOpen) {
+    row.nextElementSibling.remove();
+  } else {
+    const cell = Object.assign(element("td", ...describeAnswer(sample)), {colSpan: headings.length});
+    row.after(Object.assign(element("tr", cell), {className: "opened"}));
+  }
+}
+
+function listWrongAnswers() {
+  const heading = headings.find(each => each.dataset.field === "p_correct");
+  form.reset();
+  form.elements.verdict.value = "wrong";
+  heading.setAttribute("aria-sort", "ascending");  // sortBy reverses it
+  sortBy(heading);
 }
 
 function show(first) {
@@ -69,4 +90,5 @@ form.addEventListener("submit", event => event.preventDefault());
 previous.addEventListener("click", () => show(start - PAGE));
 next.addEventListener("click", () => show(start + PAGE));
 headings.forEach(heading => heading.addEventListener("click", () => sortBy(heading)));
+document.getElementById("all-wrong").addEventListener("click", listWrongAnswers);
 filter();
