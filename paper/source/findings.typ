@@ -89,6 +89,10 @@
     The least log-probability of the answer's tokens needs no training at all. It has a higher AUC than the
     probe in #among(baselines.logits_min_ahead, baselines.logits_min_tested)#if "logits_min_gain" in found.measures [,
       and the pooled difference is #bracketed(found.measures.logits_min_gain, digits: 3)].
+    #if "combined_gain" in found.measures [
+      Combining the two by logistic regression, which we chose after seeing the study's records, changes the probe's AUC by
+      #bracketed(found.measures.combined_gain, digits: 3).
+    ]
   ]
 }
 

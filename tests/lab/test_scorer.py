@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -16,12 +17,14 @@ from sklearn.metrics import roc_auc_score
 from sklearn.preprocessing import StandardScaler
 
 import depthprobe
-from depthprobe import DepthprobeError
+from depthprobe import DepthprobeError, Question
 from depthprobe.lab.probe import read_probe
+from depthprobe.models.checkpoint import Checkpoint
 from depthprobe.models.engine.network import Network
+from depthprobe.pathways.answers import ask
 from depthprobe.pathways.fits import cross_fit
 from depthprobe.pathways.samples import read_samples
-from depthprobe.settings import ProbeSettings
+from depthprobe.settings import AnswerSettings, ModelSpec, ProbeSettings
 from depthprobe.store import layout, storage
 
 FAULTY = Path(__file__).parent / "faulty"
@@ -241,36 +244,31 @@ def test_parameters_that_are_no_sections_are_refused(tmp_path, params):
 
 
 @pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:The probe of")
 @pytest.mark.parametrize(
     ("style", "template"),
     [("few_shot", None), ("zero_shot", None), ("chat", None), ("chat", "plain-turns.jinja")],
 )
 def test_a_real_models_own_answers_score_the_same_when_given_back(tmp_path, style, template):
-    from huggingface_hub import snapshot_download
-
-    from depthprobe.models.files import SMALL_FILES, WEIGHT_FILES
-
-    model = snapshot_download(SMOLLM2, allow_patterns=SMALL_FILES + WEIGHT_FILES)
+    # Under its own chat template, the smaller model answers in nothing but long sentences.
+    source = SMOLLM2.replace("135M", "360M") if (style, template) == ("chat", None) else SMOLLM2
+    model = Checkpoint(ModelSpec(source=source)).fetch_weights()
     if template:
         model = with_template(model, template, tmp_path / "model")
-    # Without examples this model answers in sentences, so those styles must keep them.
-    keeps_sentences = style != "few_shot" and not template
-    answers = {"style": style, "max_new_tokens": 24} | (
-        {"drop": ["cut_short"]} if keeps_sentences else {}
-    )
-    facts = pd.DataFrame(map(vars, tiny.CITIES[:80]))[["question", "answers", "subject"]]
-    params = {"answers": answers, "precision": "float32", "probes": {"seeds": 1}}
-    depthprobe.run(tmp_path / "out", model=model, questions=facts, samples=20, params=params)
-    results = depthprobe.load(tmp_path / "out")
-    own = results.samples[["question", "subject", "answer"]]
-    generated = results.score(own[["question", "subject"]])
-    given_back = results.score(own, model_answer_column="answer")
-    is_read = generated["flaw"].isna()
-    assert is_read.sum() >= 10
-    assert given_back["flaw"].isna().equals(is_read)
-    np.testing.assert_allclose(given_back[SCORES[:3]], generated[SCORES[:3]], atol=2e-3)
-    # The run read its samples in the very tokens that the model generated.
-    in_run = results.tables["answers"].set_index("question").loc[own["question"][is_read]]
-    np.testing.assert_allclose(
-        given_back["min_log_probability"][is_read], in_run["min_log_probability"], atol=2e-3
-    )
+    answers = {"style": style, "max_new_tokens": 24, "drop": ["cut_short"]}
+    if style == "zero_shot":  # with no example at all, it starts with a line break
+        answers["instruction"] = "Q: Who wrote Emma?\nA: Jane Austen"
+    params = {"answers": answers, "probes": {"seeds": 1}, "charts": {"dpi": 50}}
+    depthprobe.run(tmp_path / "out", model=model, questions=labelled_rows(30), params=params)
+    questions = [Question(q.question, ()) for q in tiny.CITIES[100:112]]
+    with depthprobe.load(tmp_path / "out").scorer() as scorer:
+        generated = scorer([{"question": each.question} for each in questions])
+        given_back = scorer(generated[["question", "model_answer"]])
+    assert generated["p_correct"].notna().sum() >= 6
+    assert given_back[SCORES].equals(generated[SCORES])
+
+    with tiny.open_runner(model, tmp_path) as runner:
+        settings = AnswerSettings.given(answers)
+        own = [reply for reply in ask(runner, questions, settings) if reply.correct is not None]
+        given = ask(runner, [replace(r.question, model_answer=r.answer) for r in own], settings)
+    assert [reply.tokens for reply in given] == [reply.tokens for reply in own]
