@@ -386,7 +386,7 @@ def test_numbers_match_only_when_equal(one, other):
 
 
 @pytest.mark.parametrize("with_question", [False, True])
-@pytest.mark.parametrize(("most_words", "floor"), [(math.inf, 0.9078), (5, 0.9395)])
+@pytest.mark.parametrize(("most_words", "floor"), [(math.inf, 0.9083), (5, 0.9399)])
 def test_agreement_with_people(data, with_question, most_words, floor):
     rows = [json.loads(line) for line in (data / "judged_answers.jsonl").read_bytes().splitlines()]
     agreed = [

@@ -2,11 +2,12 @@
 
 `spelling` spells both texts one way, `denial` takes out what the answer denies, `echoes` sets aside
 the gold answers that the question gives away, and `names` tells a name from one that holds it.
+`bounds` tells ">5" from 5, and `articles` finds an "a" that is a letter or means one.
 """
 
 from collections.abc import Iterable
 
-from depthprobe.grading import denial, echoes, names, unspaced
+from depthprobe.grading import articles, bounds, denial, echoes, names, unspaced
 from depthprobe.grading.numerals import MONTHS
 from depthprobe.grading.spelling import (
     FUNCTION_WORDS,
@@ -44,12 +45,23 @@ def is_correct(answer: str, gold_answers: str | Iterable[str], question: str | N
     golds = echoes.not_given_away([words for text in texts if (words := read(text))], asked)
     said = echoes.chosen(said, asked, golds)
     asserted = denial.asserted(said, asked)
-    return any(_gives(said, asserted, gold, asked) for gold in golds)
+    return any(_gives_with_its_bounds(said, asserted, gold, asked) for gold in golds)
+
+
+def _gives_with_its_bounds(said: Words, asserted: Words, gold: Words, asked: Words) -> bool:
+    said = bounds.without_other_bounds(said, gold, asked)
+    asserted = bounds.without_other_bounds(asserted, gold, asked)
+    if bounds.lacks_a_bound(said, gold):
+        return False
+    said, asserted, gold = map(bounds.without_phrases, (said, asserted, gold))
+    return _gives(said, asserted, gold, asked)
 
 
 def _gives(said: Words, asserted: Words, gold: Words, asked: Words) -> bool:
     texts = [word.text for word in gold]
     if texts == [word.text for word in said]:
+        return True
+    if articles.is_its_letter(said, gold) or articles.is_its_letter(gold, asserted):
         return True
     if texts in (["yes"], ["no"], ["true"], ["false"]):
         if (polarity := denial.polarity(said)) is not None:
@@ -62,6 +74,7 @@ def _gives(said: Words, asserted: Words, gold: Words, asked: Words) -> bool:
     if denial.negates(gold):
         return (denial.negates(said) or gold[0].text == "no") and _states(said, gold, asked)
     asserted = denial.without_vague_numbers(asserted, (*gold, *asked))
+    asserted = articles.with_ones(asserted, gold)
     return _states(asserted, gold, asked) or any(
         _states(asserted, part, asked, whole=True) for part in names.stand_ins(gold, asserted)
     )
@@ -70,6 +83,8 @@ def _gives(said: Words, asserted: Words, gold: Words, asked: Words) -> bool:
 def _states(said: Words, gold: Words, asked: Words, whole: bool = False) -> bool:
     wanted, given = content(gold), content(said)
     if not wanted:
+        return False
+    if articles.has_another_letter(said, gold) or articles.has_another_count(said, gold):
         return False
     if "".join(wanted) == "".join(given) and not any(map(is_number, wanted)):
         return True
@@ -105,7 +120,7 @@ def _dates(wanted: list[str], given: list[str]) -> bool:
     """The year of a gold date, in a sentence that names no month and no other number."""
     if not any(word in MONTHS for word in wanted) or any(word in MONTHS for word in given):
         return False
-    years = {word for word in given if is_number(word) and len(word) == 4}
+    years = {word for word in given if word[0].isdigit() and len(word) == 4}
     return len(years) == 1 and years <= set(wanted)
 
 

@@ -10,7 +10,6 @@ _NEGATING_PAIRS = frozenset(
 _SCOPE_ENDS = frozenset(
     {"but", "until", "because", "and", "only", "just", "although", "so", "since", "when", "as"}
 )
-_BOUNDS = frozenset({"before", "after", "above", "below", "than"})
 _VERBS = frozenset({"is", "was", "are", "were", "did", "does", "do", "has", "had"})
 _POLARITY = dict.fromkeys(
     ["yes", "true", "yeah", "yep", "correct", "是", "是的", "对", "はい"], True
@@ -38,16 +37,14 @@ def asserted(said: Words, asked: Words) -> Words:
 
 
 def without_vague_numbers(said: Words, given: Words) -> Words:
-    """Without those of "before 1950" or "17 or 18", unless that word is `given` too."""
+    """Without those of "17 or 18", unless "or" is `given` too."""
     texts, allowed = [word.text for word in said], {word.text for word in given}
     vague = set()
     for at in range(1, len(texts)):
         link = texts[at - 1]
         if not is_number(texts[at]) or link in allowed:
             continue
-        if link in _BOUNDS:
-            vague.add(at)
-        elif link == "or" and at > 1 and is_number(texts[at - 2]):
+        if link == "or" and at > 1 and is_number(texts[at - 2]):
             vague |= {at - 2, at}
     return tuple(word for at, word in enumerate(said) if at not in vague)
 

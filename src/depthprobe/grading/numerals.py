@@ -14,15 +14,24 @@ _SCALES = {"dozen": 12, "hundred": 100, "thousand": 10**3, "lakh": 10**5, "crore
 _SCALES |= {"million": 10**6, "billion": 10**9, "bn": 10**9, "trillion": 10**12}
 _SCALE_SIGNS = {"k": 10**3, "万": 10**4, "m": 10**6, "亿": 10**8, "億": 10**8, "b": 10**9}
 _SCALE = "|".join(_SCALES)
+_PART = "(?:third|quarter|fourth|fifth|sixth|seventh|eighth|ninth|tenth|hundredth|thousandth)"
 _PLAIN = r"\d{1,30}(?:\.\d{1,30})?"
 # text2num would take "millions" and "no one" for numbers, and "5 million" for two.
 _LEFT_AS_WORDS = re.compile(
     rf"(?i)(\b(?:{_SCALE})s\b|\bno one\b|\bone of\b|\d(?: a)?[- ]?(?:{_SCALE})\b)"
 )
 _ROMAN = re.compile(r"(?=.)(x{0,3})(ix|iv|v?i{0,3})")
-_OTHER_NUMBERS = re.compile(rf"\d|half|{_SCALE}")
+_OTHER_NUMBERS = re.compile(rf"\d|half|quarter|{_SCALE}")
+# Every dash but the wavy ones, which mean "about".
+DASH = r"(?:(?![\u2053\u301c\u3030])[\p{Dash}\u02d7\u2043\u2796])"
+# What stands before a minus sign. A dash after a word, as in "B-52", is none.
+SIGN_PLACE = (
+    r"""(?:^|[\s(\[{=<>≤≥≠≈~^:,;])[\p{Pi}"'`*_\p{Sc}]{0,4}"""
+    r"|\de|\b(?:UTC|GMT)|(?<!\d\p{Han}?)[\p{Han}\p{Hiragana}]"
+)
+_UNSIGNED = r"\d+(?:[.:/]\d+)*(?:e[-+]?\d\d?\b)?|(?<![\w.])\.\d+"
 # What `canonical` reads, as a part of a pattern for words.
-NUMBER = r"(?:(?<![^\s(=\p{Sc}])-\p{Sc}?)?(?:\d+(?:[.:/]\d+)*(?:e[-+]?\d\d?\b)?|(?<![\w.])\.\d+)"
+NUMBER = rf"(?:(?<={SIGN_PLACE})-\p{{Sc}}?)?(?:{_UNSIGNED})"
 
 
 def with_digits(text: str) -> str:
@@ -31,10 +40,9 @@ def with_digits(text: str) -> str:
     if _digits(spaced) == spaced and not _OTHER_NUMBERS.search(text.lower()):  # most names
         return text
     text = re.sub(r"(?i)(?<![\w-])(?:a|one)[- ]half\b|\bhalf(?= an? |\W*$)", "1/2", text)
-    text = re.sub(r"\\[dt]?frac\{(\d+)\}\{(\d+)\}", r"\1/\2", text)
     text = _read_words(text)
     text = re.sub(r"\b(\d{4})-(0[1-9]|1[0-2])-(\d\d)\b", _spell_date, text)
-    text = re.sub(r"\b(\d\d)(\d\d)[-\u2013/](\d\d)\b(?![-/]\d)", _spell_years, text)
+    text = re.sub(r"\b(\d\d)(\d\d)(?:--|[-\u2012-\u2015/])(\d\d)\b(?![-/]\d)", _spell_years, text)
     text = re.sub(r"(?<=\d),(?=(?:\d\d,)*\d{3}(?!\d))|(?<=\d) (?=(?:\d{3} )*000\b)", "", text)
     text = re.sub(r"(?i)\b(?:minus|negative) (?=[$£€]?\d)", "-", text)
     text = re.sub(r"(?i)(?<=\d)(?:st|nd|rd|th)\b", "", text)
@@ -64,6 +72,7 @@ def roman(word: str) -> str | None:
 
 def _read_words(text: str) -> str:
     text = re.sub(rf"(?i)(?<!1/2 )\ba (?=(?:{_SCALE})\b)", "one ", text)
+    text = re.sub(rf"(?i)\b(?:an? |^(?=quarter\W*$))(?={_PART}(?: of\b|\W*$))", "one ", text)
     text = re.sub(r"(?i)\b(\w+)[- ](third|quarter|\w+th)(s?)\b", _spell_fraction, text)
     text = re.sub(r"(?i)\b(\w+teen|twenty)[- ](\w+(?:ty|teen)(?:[- ]\w+)?)\b", _spell_year, text)
     parts = _LEFT_AS_WORDS.split(text)

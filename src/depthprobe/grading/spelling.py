@@ -1,12 +1,13 @@
 """A text as the words that the grader compares, in one spelling each."""
 
 import unicodedata
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
 import regex
 
-from depthprobe.grading import numerals
+from depthprobe.grading import formulas, notation, numerals
 
 FUNCTION_WORDS = frozenset(
     """
@@ -24,6 +25,7 @@ _WORD = regex.compile(
     rf"\d+0s\b|(?P<number>{numerals.NUMBER})|(?:(?!\d)[{UNSPACED}]\p{{M}}*)+"
     rf"|(?:(?![{UNSPACED}])\p{{L}}\p{{M}}*)+[+#]*"
 )
+_PUNCTUATION = regex.compile(r" *([^\w\s])")
 _ADJECTIVE_ENDINGS = ("an", "al", "anism", "icism")
 _LETTER_NUMERALS = {("i", "1"), ("v", "5"), ("x", "10")}
 _SPELLINGS = (
@@ -31,6 +33,7 @@ _SPELLINGS = (
     | {"sept": "september", "st": "saint", "mt": "mount", "bce": "bc", "ce": "ad"}
     | {"metre": "meter", "metres": "meters", "km": "kilometers", "kilometres": "kilometers"}
     | {"kg": "kilograms", "ft": "feet", "yr": "year", "yrs": "years", "cannot": "not"}
+    | {letter: name for name, letter in notation.GREEK.items()}
 )
 _LETTERS = str.maketrans(
     {"ø": "o", "ł": "l", "đ": "d", "ð": "d", "þ": "th", "æ": "ae", "œ": "oe", "\u0131": "i"}
@@ -38,13 +41,16 @@ _LETTERS = str.maketrans(
 _SOUND_ALIKE = str.maketrans("zykw", "sicv")
 _SIGNS = str.maketrans(
     {"&": " and ", "%": " percent ", "\u2019": "'", "\u2018": "'", "\u2044": "/"}
-    | {"\u2212": "-", "\u2010": "-", "\u00ad": "", "\u200c": "", "\u200d": ""}
+    | {"\u2010": "-", "\u00ad": "", "\u200c": "", "\u200d": ""}
 )
 # Accents and optional vowel points. Other marks, such as Devanagari's vowels, tell words apart.
 _ACCENTS = regex.compile(
     r"(?<=[\p{Latin}\p{Greek}])\p{M}+|[\u0300\u0301\u0308\u0591-\u05bd\u064b-\u0652]"
 )
 _PER_CENT = regex.compile(r"\bper cent\b")
+_NOTE_ENDS = r"\b(?! (?!major|minor)\w)"  # "A flat tax" has no note
+_SHARP = regex.compile(rf"(?<=\b[A-G])(?: ?♯|(?i:-sharp\b| sharp{_NOTE_ENDS}))")
+_FLAT = regex.compile(rf"(?<=\b[A-G])(?: ?♭|(?i:-flat\b| flat{_NOTE_ENDS}))")
 _REWRITES = [
     (regex.compile(pattern), replacement)
     for pattern, replacement in [
@@ -58,11 +64,15 @@ _REWRITES = [
 
 
 class Word(NamedTuple):
-    """`link` is what joins it to the word before: " ", "-", or other punctuation."""
+    """`link` is what joins it to the word before: " ", "-", or other punctuation.
+
+    `after` is the punctuation that follows it, if there is any.
+    """
 
     text: str
     capital: bool
     link: str
+    after: str = ""
 
 
 Words = tuple[Word, ...]
@@ -71,12 +81,14 @@ Words = tuple[Word, ...]
 @lru_cache(maxsize=2**16)
 def read(text: str) -> Words:
     """The words of `text`, in lower case, without accents, and with numbers as digits."""
-    text, words, end = _plain(text), [], 0
-    for match in _WORD.finditer(text):
-        gap, end = text[end : match.start()], match.end()
+    text, end = _plain(text), 0
+    words: list[Word] = []
+    for spelt, start, stop in _spellings(text):
+        gap, end = text[end:start], stop
         link = gap.strip(' "\u201c\u201d*$£€') or " "
         link = "," if link == "-" and gap != "-" else link  # a dash, not a hyphen
-        words.append(Word(_spelling(match), match[0][0].isupper(), link))
+        after = _PUNCTUATION.match(text, end)
+        words.append(Word(spelt, text[start].isupper(), link, after[1] if after else ""))
     return tuple(words)
 
 
@@ -94,7 +106,8 @@ def content(words: Words) -> list[str]:
 
 
 def is_number(word: str) -> bool:
-    return word.lstrip("-")[:1].isdigit()
+    """Whether it is a number or a formula. Neither has a near match."""
+    return word.lstrip("-")[:1].isdigit() or word.startswith(formulas.PREFIX)
 
 
 def in_order(wanted: list[str], given: list[str]) -> bool:
@@ -127,18 +140,32 @@ def same(word: str, other: str) -> bool:
     return is_within and 11 * len(shorter) >= 9 * len(longer)
 
 
+def _spellings(text: str) -> Iterator[tuple[str, int, int]]:
+    """Yields each word's spelling, start and end. A formula is one word."""
+    position = 0
+    for formula in formulas.find(text):
+        for match in _WORD.finditer(text, position, formula.start):
+            yield _spelling(match), match.start(), match.end()
+        yield formula
+        position = formula.end
+    for match in _WORD.finditer(text, position):
+        yield _spelling(match), match.start(), match.end()
+
+
 def _plain(text: str) -> str:
+    text = notation.with_plain_signs(text)
+    text = _FLAT.sub("b", _SHARP.sub("#", text))
     text = (text if text.isascii() else _without_accents(text)).translate(_SIGNS)
     if "'" in text or "." in text:
         for pattern, replacement in _REWRITES:
             text = pattern.sub(replacement, text)
-    return numerals.with_digits(_PER_CENT.sub("percent", text))
+    text = numerals.with_digits(_PER_CENT.sub("percent", text))
+    return formulas.with_symbols(notation.with_plain_minus(text))
 
 
 def _without_accents(text: str) -> str:
-    # Set apart, or "1½" would become "11/2", and "10²" "102".
+    # Set apart, or "1½" would become "11/2".
     text = regex.sub(r"(?<=\d)(?=[¼-¾\u2150-\u215e])", " ", text)
-    text = regex.sub(r"(?<=\d)(?=[²³¹\u2070-\u2079])", "^", text)
     text = text.encode(errors="replace").decode()  # text2num refuses a lone surrogate
     return unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text)))
 
