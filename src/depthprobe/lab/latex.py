@@ -2,8 +2,12 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
+
+import regex
+from matplotlib.mathtext import get_unicode_index
 
 _ESCAPES = str.maketrans(
     {
@@ -16,10 +20,27 @@ _ESCAPES = str.maketrans(
             "`": r"\textasciigrave{}",
         },
         '"': r"\texttt{\char34}",
-        # Of our own words, which pdfLaTeX does not take as they are:
-        **{"\u0394": r"$\Delta$", "\u2212": "$-$", "\u2202": r"$\partial$", "\u00b7": r"$\cdot$"},
-        **{"\u2081": "$_1$", "\u2080": "$_0$"},
     }
+)
+# LaTeX has these without any package. Matplotlib knows the character of each.
+_MATH_COMMANDS = """
+    alpha beta gamma delta varepsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau
+    upsilon varphi chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi Omega
+    leq geq neq ll gg approx sim simeq equiv propto mp cdot ast circ star oplus otimes
+    in ni subset supset subseteq supseteq cup cap emptyset forall exists wedge vee top perp
+    infty partial nabla sum prod int ell prime
+    leftrightarrow Leftarrow Rightarrow Leftrightarrow mapsto
+    """.split()  # noqa: SIM905
+_MATH = {chr(get_unicode_index(f"\\{name}")): f"\\{name}" for name in _MATH_COMMANDS}
+_MATH |= {"\u2212": "-", "\u00b7": r"\cdot", "\u221a": r"\surd"}
+_MATH |= {raised: f"^{digit}" for digit, raised in enumerate("⁰¹²³⁴⁵⁶⁷⁸⁹")}
+_MATH |= {lowered: f"_{digit}" for digit, lowered in enumerate("₀₁₂₃₄₅₆₇₈₉")}
+# Greek letters side by side are a word, which is left as text for XeLaTeX or LuaLaTeX.
+_SYMBOL = regex.compile(r"\p{Greek}{2,}|[^\x00-\x7f]")
+# What pdfLaTeX sets as it is, with its default fonts. The gaps, such as "ð" and "ę", need others.
+_SET_BY_PDFLATEX = re.compile(
+    "[\n -~¡-ª¬-º¼-ÏÑ-Ýß-ïñ-ýÿ-ăĆ-ďĒ-ėĚ-ĥĨ-ĭİ-ķĹ-ľŁ-ňŌ-ťŨ-űŴ-žǍ-ǔȘ-ț"
+    "\u2010-\u2016\u2018\u2019“”†-•…‰€№™←-↓]"
 )
 _GAP = 6 / 72  # between two columns, in inches
 _CHARACTERS_AN_INCH, _MOST_LINES = 17, 48
@@ -37,8 +58,21 @@ class PaperTable:
 
 
 def escaped(text: str) -> str:
+    text = unicodedata.normalize("NFC", text)  # pdfLaTeX has no combining accents
     printable = "".join(filter(str.isprintable, " ".join(text.split())))
-    return re.sub(r"([-',])(?=\1)", r"\1{}", printable.translate(_ESCAPES))  # no ligatures
+    plain = re.sub(r"([-',])(?=\1)", r"\1{}", printable.translate(_ESCAPES))  # no ligatures
+    source: str = _SYMBOL.sub(_as_math, plain)
+    return source
+
+
+def beyond_pdflatex(source: str) -> list[str]:
+    """Returns the characters of a LaTeX source that pdfLaTeX may stop at, each of them once."""
+    return list(dict.fromkeys(_SET_BY_PDFLATEX.sub("", source)))
+
+
+def _as_math(symbol: regex.Match[str]) -> str:
+    text: str = symbol[0]
+    return f"${_MATH[text]}$" if text in _MATH else text
 
 
 def caption(text: str) -> bytes:

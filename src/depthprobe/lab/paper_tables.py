@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -20,11 +21,45 @@ _INTERVALS = "Brackets hold 95% intervals."
 
 
 def tables_of(results: StoredResults) -> list[PaperTable]:
-    tables = [_summary(results)]
+    pairs = with_aucs(results)
+    tables = [_warning_of_chance(_summary(pairs), pairs)]
     for name, build in _BY_TABLE.items():
         if name in results.tables:
-            tables.append(build(results.tables[name], results.overview))
+            frame = results.tables[name]
+            table = build(frame, results.overview)
+            tables.append(_warning_of_chance(table, pairs_in(frame, pairs)))
     return [table for table in tables if table.groups]
+
+
+def with_aucs(results: StoredResults) -> list[Row]:
+    """Returns the overview's pairs, each with its probe's `auc`, which is NaN if it is unknown."""
+    return [pair | {"auc": _auc(results, pair)} for pair in results.overview["pieces"]]
+
+
+def pairs_in(frame: pd.DataFrame, pairs: list[Row]) -> list[Row]:
+    """Returns the pairs whose probes the table shows. The sweep's tables show none."""
+    column = "trained_on" if "trained_on" in frame else "dataset"
+    if column not in frame:
+        return []
+    shown = set(zip(frame["model"], frame[column], strict=True))
+    return [pair for pair in pairs if (pair["model"], pair["dataset"]) in shown]
+
+
+def with_chance_warning(caption: str, pairs: list[Row]) -> str:
+    """Returns the caption with a sentence for each of the pairs whose probe is at chance."""
+    sentences = [
+        f"The probe of {pair['model']} on {pair['label']} is at chance: its AUC is "
+        f"{_cell(pair['auc'])}."
+        for pair in pairs
+        if pair["auc"]["low"] <= 0.5
+    ]
+    if sentences:
+        sentences.append("The scores, groups and ΔP of such a probe say nothing of truthfulness.")
+    return " ".join([caption, *sentences])
+
+
+def _warning_of_chance(table: PaperTable, pairs: list[Row]) -> PaperTable:
+    return replace(table, caption=with_chance_warning(table.caption, pairs))
 
 
 def _cell(row: Any, digits: int = 2) -> str:
@@ -45,11 +80,11 @@ def _by_pair(frame: pd.DataFrame, overview: Row) -> Iterator[tuple[str, pd.DataF
             yield f"{pair['model']}, {pair['label']}", rows
 
 
-def _summary(results: StoredResults) -> PaperTable:
+def _summary(pairs: list[Row]) -> PaperTable:
     rows: dict[str, list[list[str]]] = {}
-    for pair in results.overview["pieces"]:
-        auc = pair.get("auc") or _auc(results, pair)  # a run notes it, as git has not its work
-        cells = [pair["label"], str(pair["samples"]), f"{pair['accuracy']:.1f}%", _cell(auc)]
+    for pair in pairs:
+        accuracy = f"{pair['accuracy']:.1f}%"
+        cells = [pair["label"], str(pair["samples"]), accuracy, _cell(pair["auc"])]
         rows.setdefault(pair["model"], []).append(cells)
     caption = (
         "The model's accuracy on all its graded answers, and the cross-fitted probe's AUC at the "
@@ -60,8 +95,14 @@ def _summary(results: StoredResults) -> PaperTable:
 
 
 def _auc(results: StoredResults, pair: Row) -> Row:
-    own = select(results.samples, model=pair["model"], dataset=pair["dataset"])
-    own = own.dropna(subset="p_clean")
+    if "auc" in pair:  # a run notes it, as git has not its work
+        return dict(pair["auc"])
+    names = {"model": pair["model"], "dataset": pair["dataset"]}
+    own = select(results.samples, **names).dropna(subset="p_clean")
+    if own.empty and "detection" in results.tables:  # the first release kept no scores in git
+        rows = select(results.tables["detection"], method="probe", metric="auc", **names)
+        if len(rows):
+            return {key: rows.iloc[0][key] for key in ("value", "low", "high")}
     labels, scores = own["correct"].to_numpy(bool), own["p_clean"].to_numpy(float)
     return estimates.auc(labels, scores, cross_fitted=True).row()
 
