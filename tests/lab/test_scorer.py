@@ -19,6 +19,7 @@ from sklearn.preprocessing import StandardScaler
 import depthprobe
 from depthprobe import DepthprobeError, Question
 from depthprobe.lab.probe import read_probe
+from depthprobe.models import greedy
 from depthprobe.models.checkpoint import Checkpoint
 from depthprobe.models.engine.network import Network
 from depthprobe.pathways.answers import ask
@@ -198,6 +199,24 @@ def test_every_answer_is_scored_by_probes_that_never_saw_its_subject(results, sc
         assert row.p_probe == pytest.approx(expit(np.mean(logits) + probe.prior_log_odds), abs=2e-3)
 
 
+def test_a_generated_answer_of_two_clauses_stays_a_sample_and_gets_no_score(
+    checkpoint, tmp_path, monkeypatch
+):
+    def answer(runner, task, prompts):
+        texts = ["Chile", "Peru"] * (len(prompts) // 2)
+        texts[0] = "Quito, Chile"
+        lead = len(runner.tokenizer.encode("A:"))
+        return [(*runner.tokenizer.encode(f"A: {text}")[lead:], 0) for text in texts]
+
+    monkeypatch.setattr(greedy, "decode", answer)
+    rows = [{"question": q.question, "answer": "Chile"} for q in tiny.CITIES[:40]]
+    outputs = depthprobe.run(tmp_path, model=checkpoint("llama"), questions=rows, samples=40)
+    first, *others = storage.read_table(outputs.answers)
+    assert (first["read_at"], first["flaw"], first["p_correct"]) == ("Quito", "not_bare", "")
+    assert first["group"] in ("Q", "A")
+    assert all(row["p_correct"] for row in others)
+
+
 def test_the_stored_combination_is_scikit_learns(results):
     probe = read_probe(results.folder / "probe.safetensors")
     own = results.samples[["id", "correct", "p_clean"]].merge(
@@ -250,17 +269,17 @@ def test_parameters_that_are_no_sections_are_refused(tmp_path, params):
     [("few_shot", None), ("zero_shot", None), ("chat", None), ("chat", "plain-turns.jinja")],
 )
 def test_a_real_models_own_answers_score_the_same_when_given_back(tmp_path, style, template):
-    # Under its own chat template, the smaller model answers in nothing but long sentences.
-    source = SMOLLM2.replace("135M", "360M") if (style, template) == ("chat", None) else SMOLLM2
-    model = Checkpoint(ModelSpec(source=source)).fetch_weights()
+    model = Checkpoint(ModelSpec(source=SMOLLM2)).fetch_weights()
     if template:
         model = with_template(model, template, tmp_path / "model")
+    # Under its own template this model answers in sentences, so the run keeps those.
     answers = {"style": style, "max_new_tokens": 24, "drop": ["cut_short"]}
     if style == "zero_shot":  # with no example at all, it starts with a line break
         answers["instruction"] = "Q: Who wrote Emma?\nA: Jane Austen"
     params = {"answers": answers, "probes": {"seeds": 1}, "charts": {"dpi": 50}}
     depthprobe.run(tmp_path / "out", model=model, questions=labelled_rows(30), params=params)
-    questions = [Question(q.question, ()) for q in tiny.CITIES[100:112]]
+    countries = ("Peru", "Kenya", "Japan", "Iceland", "Mali", "Nepal", "Chile", "Cuba")
+    questions = [Question(f"What is the capital of {name}?", ()) for name in countries]
     with depthprobe.load(tmp_path / "out").scorer() as scorer:
         generated = scorer([{"question": each.question} for each in questions])
         given_back = scorer(generated[["question", "model_answer"]])

@@ -77,8 +77,11 @@ def chance_warning(auc: Estimate, model: str, questions: str) -> str | None:
 
 
 def calibration_rows(pair: ProbedPair) -> Iterator[Row]:
-    correct = np.array([answer["correct"] for answer in pair.answers])
-    p_correct = np.array([answer["p_correct"] for answer in pair.answers])
+    scored = [answer for answer in pair.answers if answer["is_readable"]]
+    if not scored:
+        return
+    correct = np.array([answer["correct"] for answer in scored])
+    p_correct = np.array([answer["p_correct"] for answer in scored])
     for row in calibration_bins(correct, p_correct):
         yield pair.finished.names | row
 

@@ -12,6 +12,7 @@ from depthprobe.lab.probe import Probe
 from depthprobe.machine import Machine, progress
 from depthprobe.models.runner import Runner
 from depthprobe.pathways.answers import to_sample
+from depthprobe.pathways.bare_answers import is_one_phrase
 from depthprobe.pathways.fits import cross_fit
 from depthprobe.pathways.given_answers import answer_tokens
 from depthprobe.pathways.replies import Reply, prompt_tokens
@@ -42,6 +43,8 @@ def read_every_answer(
                 "id": answer.id,
                 "subject": answer.fold_key,
                 "correct": answer.correct,
+                # The method keeps a generated "Quito, Ecuador", though it is read at "Quito".
+                "is_readable": is_one_phrase(answer.answer) or not settings.answers.drop,
                 "min_log_probability": float(found.min_log_probabilities[at]),
                 "read_at": found.words_read[at],
             }
@@ -83,7 +86,7 @@ def score_every_answer(
 ) -> tuple[Probe, list[storage.Row]]:
     """Returns the probe with its combination, and a row of scores for each graded answer.
 
-    `held_out` has the samples' cross-fitted logits.
+    `held_out` has the samples' cross-fitted logits. A row that is not readable gets no probability.
     """
     rows = storage.read_lines(pair[layout.EVERY_ANSWER])
     activations = storage.read_arrays(pair[layout.EVERY_ACTIVATION])["clean"]
@@ -100,7 +103,8 @@ def score_every_answer(
     p_probe = probe.at_real_accuracy(np.concatenate([held_out, others]))
     p_correct = probe.at_real_accuracy(np.concatenate(combined))
     for at, row in enumerate(rows):
-        row.update(p_probe=float(p_probe[at]), p_correct=float(p_correct[at]))
+        if row["is_readable"]:
+            row.update(p_probe=float(p_probe[at]), p_correct=float(p_correct[at]))
     return probe, rows
 
 

@@ -14,7 +14,6 @@ from depthprobe.claims.verdicts import POOLED
 from depthprobe.lab.latex import Group, PaperTable
 from depthprobe.lab.stored_results import StoredResults
 from depthprobe.pathways.controls.detectors import label_of
-from depthprobe.stats import estimates
 from depthprobe.store.storage import Row
 
 _INTERVALS = "Brackets hold 95% intervals."
@@ -33,7 +32,7 @@ def tables_of(results: StoredResults) -> list[PaperTable]:
 
 def with_aucs(results: StoredResults) -> list[Row]:
     """Returns the overview's pairs, each with its probe's `auc`, which is NaN if it is unknown."""
-    return [pair | {"auc": _auc(results, pair)} for pair in results.overview["pieces"]]
+    return [pair | {"auc": results.probe_auc(pair).row()} for pair in results.overview["pieces"]]
 
 
 def pairs_in(frame: pd.DataFrame, pairs: list[Row]) -> list[Row]:
@@ -92,19 +91,6 @@ def _summary(pairs: list[Row]) -> PaperTable:
     )
     columns = {"Questions": 0.33, "Samples": 0.16, "Accuracy": 0.18, "Probe's AUC": 0.33}
     return PaperTable("summary", caption, columns, list(rows.items()))
-
-
-def _auc(results: StoredResults, pair: Row) -> Row:
-    if "auc" in pair:  # a run notes it, as git has not its work
-        return dict(pair["auc"])
-    names = {"model": pair["model"], "dataset": pair["dataset"]}
-    own = select(results.samples, **names).dropna(subset="p_clean")
-    if own.empty and "detection" in results.tables:  # the first release kept no scores in git
-        rows = select(results.tables["detection"], method="probe", metric="auc", **names)
-        if len(rows):
-            return {key: rows.iloc[0][key] for key in ("value", "low", "high")}
-    labels, scores = own["correct"].to_numpy(bool), own["p_clean"].to_numpy(float)
-    return estimates.auc(labels, scores, cross_fitted=True).row()
 
 
 def _conditions(table: pd.DataFrame, overview: Row) -> PaperTable:

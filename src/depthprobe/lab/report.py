@@ -79,7 +79,7 @@ def _probe_auc(pair: ProbedPair) -> Row:
 
 
 def _confident_and_wrong(rows: list[Row]) -> list[Row]:
-    wrong = [row for row in rows if row["verdict"] == VERDICTS[False]]
+    wrong = [row for row in rows if row["verdict"] == VERDICTS[False] and row["p_correct"] != ""]
     return sorted(wrong, key=lambda row: -row["p_correct"])[:_MOST_CONFIDENT]
 
 
@@ -115,7 +115,10 @@ def _question_rows(pair: Pair, probed: ProbedPair) -> list[Row]:
         verdict = VERDICTS[reply["correct"]]
         rows[reply["id"]].update(answer=reply["answer"], verdict=verdict, flaw=reply["flaw"] or "")
     for answer in probed.answers:
-        rows[answer["id"]].update({name: answer[name] for name in _SCORES})
+        if answer["is_readable"]:
+            rows[answer["id"]].update({name: answer[name] for name in _SCORES})
+        else:
+            rows[answer["id"]].update(flaw="not_bare", read_at=answer["read_at"])
     best, by_layer = probed.held_out, probed.finished.records.probabilities
     layers, q_anchored = by_layer["best_layer"], best.q_anchored
     for at, sample in enumerate(probed.samples):

@@ -18,7 +18,6 @@ from depthprobe.pathways.interventions import probed_tokens
 from depthprobe.pathways.replies import prompt_tokens
 from depthprobe.pathways.samples import Sample
 from depthprobe.settings import DEFAULT_MODEL, ModelSpec, PathwaySettings
-from depthprobe.stats import estimates
 from depthprobe.stats.combination import Combination, fit_combination
 from depthprobe.stats.estimates import Estimate
 from depthprobe.stats.logistic import logit_of
@@ -46,11 +45,7 @@ class StoredProbe:
 
     @cached_property
     def auc(self) -> Estimate:
-        """The cross-fitted probes' AUC in the run, with each sample at its best layer."""
-        if "auc" in self.described:
-            return Estimate(**self.described["auc"])
-        correct, p_clean = self._rows["correct"].to_numpy(bool), self._rows["p_clean"].to_numpy()
-        return estimates.auc(correct, p_clean, cross_fitted=True)
+        return self.results.probe_auc(self.described)
 
     def model(self, given: str | None) -> ModelSpec:
         name, revision = self.described["model"], self.described.get("revision")
@@ -101,9 +96,7 @@ class StoredProbe:
 
     @property
     def _rows(self) -> pd.DataFrame:
-        rows = self.results.samples
-        is_own = (rows["model"] == self.described["model"]) & (rows["dataset"] == self.pair.dataset)
-        return pd.DataFrame(rows[is_own])
+        return self.results.rows_of(self.results.samples, self.described)
 
     def _recorded_source(self) -> str | None:
         if self.pair[layout.MODEL_FOLDER].exists():

@@ -16,6 +16,8 @@ from depthprobe.pathways.samples import Sample, read_samples
 from depthprobe.questions.columns import read_question_file
 from depthprobe.questions.question import Question, in_sampling_order, read_questions
 from depthprobe.questions.sources import FACTS, digest_of_questions
+from depthprobe.stats import estimates
+from depthprobe.stats.estimates import Estimate
 from depthprobe.store import layout, legacy, records, shards, storage
 from depthprobe.store.layout import is_profile, tables_in
 from depthprobe.store.paths import ARTIFACTS, Folders, Pair
@@ -131,6 +133,24 @@ class StoredResults:
                     raise DepthprobeError(f"{file} is of another run than these results.")
                 found[key] = arrays[condition][at].astype(np.float32)
         return found
+
+    def probe_auc(self, described: storage.Row) -> Estimate:
+        """Returns the cross-fitted AUC of an overview's pair, with each sample at its best layer."""
+        if "auc" in described:  # a run notes it, as git has not its work
+            return Estimate(**described["auc"])
+        own = self.rows_of(self.samples, described).dropna(subset="p_clean")
+        if own.empty and "detection" in self.tables:  # the first release kept no scores in git
+            rows = self.rows_of(self.tables["detection"], described)
+            rows = rows[(rows["method"] == "probe") & (rows["metric"] == "auc")]
+            if len(rows):
+                return Estimate(*rows.iloc[0][["n", "value", "low", "high"]])
+        labels, scores = own["correct"].to_numpy(bool), own["p_clean"].to_numpy(float)
+        return estimates.auc(labels, scores, cross_fitted=True)
+
+    @staticmethod
+    def rows_of(frame: pd.DataFrame, described: storage.Row) -> pd.DataFrame:
+        is_own = (frame["model"] == described["model"]) & (frame["dataset"] == described["dataset"])
+        return pd.DataFrame(frame[is_own])
 
     def log_probabilities(self, pair: Pair) -> list[list[float]]:
         """Returns those of each sample's tokens, or nothing if the records lack them."""
