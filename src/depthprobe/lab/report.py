@@ -66,7 +66,9 @@ def write_answers_and_page(
         summary=summary,
         confident=_confident_and_wrong(rows),
         fields=_ON_THE_PAGE,
-        rows=[_on_the_page(row) for row in rows if row["verdict"] != "not asked"],
+        rows=[
+            [row[field] for field in _ON_THE_PAGE] for row in rows if row["verdict"] != "not asked"
+        ],
     )
     storage.write_bytes(shown.results / "report.html", page)
 
@@ -134,11 +136,6 @@ def _question_rows(pair: Pair, probed: ProbedPair) -> list[Row]:
             group="Q" if q_anchored[at] else "A",
         )
     return list(rows.values())
-
-
-def _on_the_page(row: Row) -> list[object]:
-    cells = (row[field] for field in _ON_THE_PAGE)
-    return [round(cell, 4) if isinstance(cell, float) else cell for cell in cells]
 
 
 def _parts(sample: Sample) -> list[str]:

@@ -135,7 +135,7 @@ class StoredResults:
         return found
 
     def probe_auc(self, described: storage.Row) -> Estimate:
-        """Returns the cross-fitted AUC of an overview's pair, with each sample at its best layer."""
+        """Returns the cross-fitted AUC of an overview's pair, each sample at its best layer."""
         if "auc" in described:  # a run notes it, as git has not its work
             return Estimate(**described["auc"])
         own = self.rows_of(self.samples, described).dropna(subset="p_clean")
