@@ -75,6 +75,22 @@ def test_a_wrong_encoding_is_named(tmp_path, encoding, message):
         read_question_file(tmp_path / "q.csv", encoding=encoding)
 
 
+@pytest.mark.parametrize("stray", [b"\x92", b"\xe9", b"\xff", b"\x9d"])
+@pytest.mark.parametrize("word", ["Röntgen", "Wałęsa", "Москва", "Αθήνα", "東京", "서울", "“x”"])
+@pytest.mark.parametrize("rows", [1, 300])
+def test_a_stray_byte_in_utf_8_is_refused_with_its_line(tmp_path, stray, word, rows):
+    text = "question,answer\n" + f"Who is it?,{word}\n" * rows
+    (tmp_path / "q.csv").write_bytes(text.encode() + b"Who" + stray + b"s there?,x\n")
+    with pytest.raises(DepthprobeError, match=f"line {rows + 2}: it is not utf-8"):
+        read_question_file(tmp_path / "q.csv")
+
+
+def test_a_character_that_was_cut_short_is_refused_with_its_line(tmp_path):
+    (tmp_path / "q.csv").write_bytes("question,answer\nWho?,Röntgen\nWhy?,“x”".encode()[:-1])
+    with pytest.raises(DepthprobeError, match="line 3: it is not utf-8"):
+        read_question_file(tmp_path / "q.csv")
+
+
 def sheet_with(folder, column, value, code):
     book = openpyxl.Workbook()
     row = {"question": "What?", "answer": "x", column: value}
