@@ -45,6 +45,7 @@ def answers(file):
             {},
             [(*TOAD, "You will not catch warts, since a virus causes them")],
         ),
+        ("nested-aliases.jsonl", {}, [("4 May 1931", "May 4, 1931"), ("Orla Venn",)]),
         ("squad-nested.json", {}, [("Peru",)]),
         ("sentence-and-q.csv", {"question_column": "sentence"}, [("pilot",), ("baker",)]),
         ("qnum2.csv", {"question_column": "prompt TEXT"}, [("Lima",)]),
@@ -63,7 +64,10 @@ def test_a_sample_file_is_read(name, options, expected):
     ("name", "message"),
     [
         ("bracket.csv", "row 2: .* not a valid list"),
-        ("quote.tsv", "row 3: a cell is in quotes"),
+        ("quote.tsv", "row 2: .* double its own"),
+        ("stray-byte.csv", "line 5: it is not utf-8. The byte 0x92"),
+        ("answer-beside-truth.csv", "'answer' or in 'ground_truth'.*--answer-column"),
+        ("columns-as-lists.json", "columns as lists.*orient='records'"),
         ("formats.xlsx", "row 7: .* error #N/A"),
         ("sentence-and-q.csv", "'sentence'.*--question-column"),
         ("qnum2.csv", "'Prompt text'.*--question-column"),
@@ -87,17 +91,9 @@ def test_a_sample_file_is_refused_with_the_way_round(name, message):
         "question,Option A,Option B,Answer key\nCapital?,Sydney,Canberra,Option B",
         "question,Answer A,Answer B,Correct answer\nCapital?,Sydney,Canberra,B",
         "question,option1,option2,answer\nCapital?,Sydney,Canberra,2",
-        "question,answer 1,answer 2,correct\nCapital?,Sydney,Canberra,2",
-        "question,answer 1,answer 2,correct\nCapital?,Canberra,Sydney,1",
-        "question,answer 1,answer 2,correct\nCapital?,Sydney,Canberra,Canberra",
-        "question,answer 1,answer 2,answer\nCapital?,Sydney,Canberra,Canberra",
-        "question,answer 1,answer 2,right answer\nCapital?,Sydney,Canberra,Canberra",
-        "question,answer 1,answer 2,correct option\nCapital?,Sydney,Canberra,B",
         "question,correct answer,answer 1,answer 2\nCapital?,Canberra,Sydney,Perth",
         "question,answers,correct answer\nCapital?,Sydney|Canberra,Canberra",
-        "question,possible answers,correct\nCapital?,Sydney|Canberra,Canberra",
         "question,answer,gold\nCapital?,Sydney,Canberra",
-        "question,correct\nCapital?,Canberra",
         [{"question": "Capital?", "choices": ["Sydney", "Canberra"], "answer": "B"}],
         [{"question": "Capital?", "options": ["A. Sydney", "B. Canberra"], "answer": "B"}],
         [{"question": "Capital?", "options": {"A": "Sydney", "B": "Canberra"}, "answer": "B"}],
@@ -116,6 +112,31 @@ def test_only_the_right_option_is_gold(opened, content):
 
 
 @pytest.mark.parametrize(
+    "content",
+    [
+        "question,answer 1,answer 2,correct\nCapital?,Sydney,Canberra,2",
+        "question,answer 1,answer 2,correct\nCapital?,Canberra,Sydney,1",
+        "question,answer 1,answer 2,correct\nCapital?,Sydney,Canberra,Canberra",
+        "question,answer 1,answer 2,answer\nCapital?,Sydney,Canberra,Canberra",
+        "question,answer 1,answer 2,right answer\nCapital?,Sydney,Canberra,Canberra",
+        "question,answer 1,answer 2,correct option\nCapital?,Sydney,Canberra,B",
+        "question,possible answers,correct\nCapital?,Sydney|Canberra,Canberra",
+        "question,correct\nCapital?,Canberra",
+        "question,answer 1,answer 2,right answer\nCapital?,Canberra,Sydney,Canberra",
+        "question,model_answer,correct\nCapital?,y,Canberra",
+        "question,A,B,model_answer,correct\nCapital?,Sydney,Canberra,y,B",
+        "question,A,B,C,model_answer,correct\nCapital?,Sydney,Perth,Canberra,y,C",
+        "question,correct answer,answer\nCapital?,,Canberra",
+    ],
+)
+def test_gold_that_only_its_cells_would_tell_must_be_named(opened, content):
+    with pytest.raises(DepthprobeError, match="--answer-column"):
+        opened(content)
+    last_column = content.splitlines()[0].split(",")[-1]
+    assert answers(opened(content, answer_column=last_column)) == [("Canberra",)]
+
+
+@pytest.mark.parametrize(
     ("content", "expected"),
     [
         ("q,a\nWho?,x", ("x",)),
@@ -124,7 +145,6 @@ def test_only_the_right_option_is_gold(opened, content):
         ("question,answer,answer 2,answer 3\nWho?,x,y,z", ("x", "y", "z")),
         ("question,answer,aliases\nWho?,x,y|z", ("x", "y", "z")),
         ("question,correct answer 1,correct answer 2\nWho?,x,y", ("x", "y")),
-        ("question,answer,correct answer\nWho?,x,", ("x",)),
         ("question,prompt,answer\nWho?,Answer briefly: Who?,x", ("x",)),
         ("Question #,Question,Answer\n1,Who?,x", ("x",)),
         ("question,a,b,answer\nWho?,3,4,7", ("7",)),
@@ -162,6 +182,8 @@ def test_a_file_with_one_meaning_is_read(opened, content, expected):
         ("question,answer,correct\nWho?,Sydney,Canberra", "--answer-column"),
         ("question,answer,correct answer\nWho?,Sydney,no", "--answer-column"),
         ("question,correct\nIs it?,yes", "--answer-column"),
+        ("question,A,B,response,correct\nWho?,x,y,x,True", "gold answers or labels"),
+        ("q,a,choices,correct\nWho?,x,x|y,B", "--answer-column"),
         ("question,wording,answer\nQ1,Who is it?,x\nQ2,Why so?,y", "--question-column"),
         ("Question,Text,Answer\nQuestion 1,Who is it?,x", "--question-column"),
         ("q,passage,a\nWho?,Ann met Bo today.,Ann", "--question-column"),
@@ -202,9 +224,17 @@ def test_any_list_that_python_or_numpy_prints_round_trips(tmp_path_factory, text
     assert read_question_file(path)[0].answers == tuple(texts)
 
 
-def test_files_that_were_joined_may_name_their_columns_differently(opened):
-    file = opened([{"question": "A?", "answer": "x"}, {"prompt": "B?", "answers": ["y"]}])
+def test_files_that_were_joined_need_a_template_if_their_question_columns_differ(opened):
+    rows = [{"question": "A?", "answer": "x"}, {"prompt": "B?", "answers": ["y"]}]
+    with pytest.raises(DepthprobeError, match=r"item 2: it has no question.*--question-template"):
+        opened(rows)
+    file = opened(rows, question_template="{question}{prompt}")
     assert file.questions == [Question("A?", ("x",)), Question("B?", ("y",))]
+
+
+def test_a_rows_own_list_of_questions_does_not_replace_it(opened):
+    rows = [{"question": "A?", "answer": "x", "steps": [{"question": "B?", "answer": "y"}]}]
+    assert opened(rows).questions == [Question("A?", ("x",))]
 
 
 def test_a_blank_question_is_not_filled_from_another_column(opened):
@@ -246,7 +276,18 @@ def test_the_reading_is_described(opened):
 
 @pytest.mark.parametrize(
     "flags",
-    ["TRUE false", "1 0", "1.0 0.0", "Yes No", "right WRONG", "Correct incorrect", "Y n", "T F"],
+    [
+        "TRUE false",
+        "1 0",
+        "1.0 0.0",
+        "Yes No",
+        "right WRONG",
+        "Correct incorrect",
+        "Y n",
+        "T F",
+        "C I",
+        "PASS FAIL",
+    ],
 )
 def test_a_models_answers_and_labels_need_no_gold(opened, flags):
     right, wrong = flags.split()
@@ -261,8 +302,6 @@ def test_a_models_answers_and_labels_need_no_gold(opened, flags):
     ("content", "gold", "label"),
     [
         ("question,answer,model_answer\nA?,x,y", "x", None),
-        ("question,model_answer,correct\nA?,y,Lima", "Lima", None),
-        ("question,A,B,model_answer,correct\nA?,x,z,y,B", "z", None),
         ("question,A,B,answer,model_answer,correct\nA?,x,z,B,y,1", "z", True),
         ("question,A,B,answer,model_answer,correct\nA?,True,False,B,y,False", "False", False),
         ("question,answer 1,answer 2,model_answer,correct\nA?,x,x,y,0", "x", False),
@@ -270,14 +309,18 @@ def test_a_models_answers_and_labels_need_no_gold(opened, flags):
     ],
     ids=str,
 )
-def test_correct_is_a_label_a_key_or_gold(opened, content, gold, label):
+def test_correct_is_the_label_of_a_models_answer(opened, content, gold, label):
     assert opened(content).questions == [Question("A?", (gold,), model_answer="y", correct=label)]
 
 
-def test_labels_without_a_models_answers_are_ignored_with_the_reason(opened):
-    file = opened("question,answer,correct\nA?,x,yes\nB?,y,no")
+def test_labels_without_a_models_answers_leave_the_gold_in_doubt(opened):
+    content = "question,answer,correct\nA?,x,yes\nB?,y,no"
+    with pytest.raises(DepthprobeError, match=r"--answer-column.*--model-answer-column"):
+        opened(content)
+    file = opened(content, answer_column="answer")
     assert (file.questions[0], file.ignored) == (Question("A?", ("x",)), ("correct",))
-    assert "no 'model_answer' column" in file.describe()[-1]
+    file = opened(content, model_answer_column="answer")
+    assert file.questions[0] == Question("A?", (), model_answer="x", correct=True)
 
 
 @pytest.mark.parametrize(

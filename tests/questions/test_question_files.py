@@ -1,3 +1,4 @@
+import gzip
 import json
 import subprocess
 import sys
@@ -6,7 +7,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from question_forms import CLEAN, FORMS, PAIRS, delimited
+from question_forms import CLEAN, FORMS, OBJECTS, PAIRS, delimited
 from support import command
 
 from depthprobe import DepthprobeError, Question, read_question_file
@@ -34,6 +35,24 @@ def test_a_cell_may_list_answers(tmp_path, cell):
     assert read(tmp_path, "q.csv", delimited(rows=[("Q?", cell)]))[0].answers == ("a, b", "c")
 
 
+@pytest.mark.parametrize("title", ["Questions", "Questions, 2024", "Prompt; round 1"])
+@pytest.mark.parametrize("separator", ",;\t|")
+def test_a_title_is_not_taken_for_the_header(tmp_path, title, separator):
+    assert read(tmp_path, "q.csv", f"{title}\n{delimited(separator)}") == CLEAN
+
+
+def test_empty_rows_are_left_out_in_any_format(tmp_path):
+    frame = pd.DataFrame([OBJECTS[0], {}, *OBJECTS[1:]])
+    assert read(tmp_path, "q.parquet", frame.to_parquet()) == CLEAN
+    assert read(tmp_path, "q.json", frame.to_json(orient="records")) == CLEAN
+
+
+@pytest.mark.parametrize("name", ["q[1]*.csv", "a::b.csv"])
+def test_a_files_name_is_no_pattern_or_address(tmp_path, name):
+    assert read(tmp_path, name, delimited()) == CLEAN
+    assert read(tmp_path, f"{name}.GZ", gzip.compress(delimited().encode())) == CLEAN
+
+
 def test_a_nan_from_pandas_is_an_empty_cell(tmp_path):
     line = '{"question": "A?", "answer": "x", "popularity": NaN}'
     assert read(tmp_path, "q.jsonl", line) == [Question("A?", ("x",))]
@@ -55,9 +74,9 @@ def test_unicode_line_breaks_do_not_split_a_json_line(tmp_path):
         ("q.csv", "question,answer\n", "no rows"),
         ("q.csv", b"\x89PNG\r\n\x1a\n\0\0", "not text, Parquet or xlsx"),
         ("q.csv", 'question,answer\r\n\r\n"A\r\n\r\n?",x\r\nB?,\r\n', "row 6: it has no answer"),
-        ("q.csv", "question,Question,answer\nA?,B?,x\n", "row 2: two columns are named"),
-        ("q.tsv", 'question\tanswer\n"Al" who?\tx\nB?\t"y"\n', "row 3: a cell is in quotes"),
-        ("q.tsv", 'question\tanswer\nB?\t"y\nz"\n"Al" who?\tx\n', "row 2: a cell is in quotes"),
+        ("q.csv", "question,Question,answer\nA?,B?,x\n", "two columns are named 'question'"),
+        ("q.tsv", 'question\tanswer\n"Al" who?\tx\nB?\t"y"\n', "row 2: .* double its own"),
+        ("q.tsv", 'question\tanswer\nB?\t"y\nz"\n"Al" who?\tx\n', "row 4: .* double its own"),
         ("q.csv", f"question,answer\n{'a' * 4001},x\n", "row 2: .* limit of 4000"),
         ("q.jsonl", '{"question": "A?", "answer": "x"}\n{"question": \n', "line 2: bad JSON"),
         ("q.jsonl", '{"question": "A?", "answer": "x", "answer": "y"}', "key 'answer' twice"),

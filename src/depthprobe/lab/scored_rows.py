@@ -13,10 +13,10 @@ from typing import Any
 import pandas as pd
 
 from depthprobe.errors import DepthprobeError
+from depthprobe.questions.cells import is_filled
 from depthprobe.questions.columns import QuestionFile
 from depthprobe.questions.files import Rows
 from depthprobe.questions.number_formats import FormattedCell
-from depthprobe.questions.table import is_filled
 from depthprobe.store import storage
 from depthprobe.store.hashing import digest
 from depthprobe.store.own_files import OwnFiles

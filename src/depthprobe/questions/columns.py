@@ -1,31 +1,29 @@
 """From a table to questions. One reading serves users' files and the four benchmarks' layouts."""
 
 import math
-import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain
 from typing import Any
 
 from depthprobe.errors import message
-from depthprobe.questions import limits
+from depthprobe.questions import ambiguity, cells, choices, limits
+from depthprobe.questions.cells import CellError
 from depthprobe.questions.encoding import HOW_TO_OVERRULE, UNICODE
 from depthprobe.questions.files import Rows, read_table
-from depthprobe.questions.gold import answers_by_row, splits_at_semicolons
-from depthprobe.questions.naming import ANSWER_OPTION, named_by
-from depthprobe.questions.number_formats import FormattedCell
+from depthprobe.questions.gold import answer_reader
 from depthprobe.questions.question import Question
-from depthprobe.questions.roles import FLAGS, Roles, assign_roles
-from depthprobe.questions.table import CellError, Column, Table
-from depthprobe.questions.wording import question_header
+from depthprobe.questions.roles import (
+    QUESTION_NAMES,
+    Roles,
+    assign_roles,
+    question_header,
+    template_parts,
+    unused_columns,
+)
+from depthprobe.questions.table import Column, Table
 from depthprobe.settings import ReadOptions
 
-_OPTIONAL_COLUMNS = {
-    "subject": ("subject", "subj"),
-    "property": ("property", "prop"),
-    "popularity": ("popularity", "s_pop"),
-}
 _ROLE_NAMES = {
     "question": "questions",
     "answers": "gold answers",
@@ -57,7 +55,7 @@ class QuestionFile:
     notes: tuple[str, ...] = ()
 
     def describe(self) -> list[str]:
-        """Sentences that let the file's owner check the reading."""
+        """Returns sentences that let the file's owner check the reading."""
         rows = f"{len(self.questions):,} row{'' if len(self.questions) == 1 else 's'}"
         roles = (f"{_ROLE_NAMES[role]} from {_quoted(names)}" for role, names in self.used.items())
         return [
@@ -69,7 +67,7 @@ class QuestionFile:
 
 
 def read_question_file(path: Rows, **options: Any) -> list[Question]:
-    """The questions as they were understood, one for each row.
+    """Returns the questions as they were understood, one for each row.
 
     `path` may also be a DataFrame or a `datasets.Dataset`. The `options` are those of
     `ReadOptions`. Raises `DepthprobeError` for rows that are faulty or could be meant in two ways.
@@ -94,93 +92,110 @@ def understand(
     *,
     to_score: bool = False,
 ) -> QuestionFile:
-    roles = assign_roles(table, given, needs_gold=not to_score)
-    written = answers_by_row(table, roles.answers)
-    answers = roles.options.resolved(written) if roles.options else written
-    used = {
-        "question": roles.wording.columns,
-        "answers": roles.answers,
-        "options": roles.options.columns if roles.options and answers != written else [],
-        "model_answer": roles.model_answer,
-        "correct": roles.correct,
-        **{role: table.named(*names) for role, names in _OPTIONAL_COLUMNS.items()},
-        "scores": [named_by(table, name, message("--score-column"))[0] for name in score_columns],
-    }
-    questions = _questions(table, used, roles.wording.texts, answers, to_score)
-    scores = {
-        column.name: table.read(_numbers(table, [column]), partial(_score, column.name), math.nan)
-        for column in used["scores"]
-    }
-    _reject_bad_rows(table, questions, scores, to_score)
+    roles = assign_roles(table, given, score_columns)
+    unused = unused_columns(table.columns, roles)
+    if not (roles["answers"] or roles["correct"] or to_score):
+        raise table.refusal("it has no answer column. Name one with --answer-column.")
+    ambiguity.check_model_answers(table, roles, unused, to_score)
+    ambiguity.check_gold(table, roles, unused, given)
+    # `score` needs no gold, so there a gold cell's fault is kept apart, and refuses no row.
+    gold_table = replace(table, faults={}) if to_score else table
+    gold, roles["options"] = _read_gold(gold_table, roles, unused, given)
+    if given.question_template is None:
+        ambiguity.check_merges(table, roles, unused, given, gold)
+        if given.question_column is None:
+            ambiguity.check_wording(table, roles["question"][0], unused)
+    questions = _read_questions(table, roles, given, gold, to_score)
+    scores = {c.name: table.read(partial(_score, c), math.nan) for c in roles["scores"]}
+    if not to_score:
+        _reject_repeats(table, questions, scores)
+
     kept = _kept_rows(table, given)
     questions = [questions[at] for at in kept]
-    notes = message(_notes(table, roles, questions, to_score))
+    scores = {name: [values[at] for at in kept] for name, values in scores.items()}
+    used = {role: tuple(c.name for c in roles[role]) for role in _ROLE_NAMES if roles[role]}
+    notes = message(_notes(table, gold_table, questions, to_score))
     if encoding and not given.encoding and encoding.lower() not in UNICODE:
         notes.insert(0, message(_encoding_note(questions)))
-    names = {role: tuple(c.name for c in columns) for role, columns in used.items() if columns}
-    scores = {name: [values[at] for at in kept] for name, values in scores.items()}
     ignored = _ignored(table, used)
-    return QuestionFile(questions, scores, table, kept, encoding, names, ignored, tuple(notes))
+    return QuestionFile(questions, scores, table, kept, encoding, used, ignored, tuple(notes))
 
 
-def _questions(
-    table: Table,
-    used: dict[str, list[Column]],
-    texts: list[str],
-    answers: list[tuple[str, ...]],
-    to_score: bool,
+def _read_gold(
+    table: Table, roles: Roles, unused: list[Column], given: ReadOptions
+) -> tuple[choices.Gold, list[Column]]:
+    """Returns each row's answers, and the options' columns if the answers were keys to them."""
+    readers, count = list(map(answer_reader, roles["answers"])), 0
+
+    def answers_at(at: int) -> tuple[str, ...]:
+        nonlocal count
+        answers = [answer for read in readers for answer in read(at)]
+        count += len(answers)
+        limits.check_count(table.source, count, limits.MAX_ANSWERS, "answers")
+        if answers == ["<unk>"]:
+            raise CellError("its answer is <unk>, as in TriviaQA's test split. Use validation.")
+        return tuple(dict.fromkeys(answers))
+
+    written: choices.Gold = table.read(answers_at, ())
+    options = choices.option_columns(unused)
+    if given.no_header and readers:
+        options = choices.columns_between(table, roles["question"][-1], roles["answers"][0])
+    gold = choices.resolve_keys(table, options, written) if options else written
+    readable = [() if at in table.faults else answers for at, answers in enumerate(gold)]
+    return readable, [] if gold == written else options
+
+
+def _read_questions(
+    table: Table, roles: Roles, given: ReadOptions, gold: choices.Gold, to_score: bool
 ) -> list[Question]:
-    subjects, properties = (table.first_texts(used[role]) for role in ("subject", "property"))
-    said: list[Any] = [None] * len(table)
-    labels: list[bool | None] = [None] * len(table)
-    popularity = table.read(_numbers(table, used["popularity"]), _popularity, None)
-    if used["model_answer"]:
-        said = table.first_texts(list(map(_unwrapped, used["model_answer"])))
-    if used["correct"]:
-        label = partial(_label, used["correct"][0].name, may_be_blank=to_score)
-        labels = table.read(_numbers(table, used["correct"]), label, None)
-    # A workbook stores a repeated text once, so its size is no bound.
-    strings = chain(texts, subjects, properties, filter(None, said), chain.from_iterable(answers))
-    limits.check_size(table.source, sum(map(len, strings)))
-    rows = zip(texts, answers, subjects, properties, popularity, said, labels, strict=True)
-    return [
-        Question(text, gold, subject or None, relation or None, *rest)
-        for text, gold, subject, relation, *rest in rows
-    ]
+    parts = [table.texts([column]) for column in roles["question"]]
+    # A template's passage may be blank, but it is no question by itself.
+    asked = [parts[k] for k, c in enumerate(roles["question"]) if c.key in QUESTION_NAMES] or parts
+    stretches = template_parts(given) or [("", "question")]
+    subjects, properties = table.texts(roles["subject"]), table.texts(roles["property"])
+    popularity = table.texts(roles["popularity"], cells.number_text)
+    model_answers = table.texts(roles["model_answer"], cells.model_answer_text)
+    labels = table.texts(roles["correct"], cells.number_text)
 
-
-def _unwrapped(column: Column) -> Column:
-    """lm-evaluation-harness logs an answer as a list of one."""
-
-    def only(cell: Any) -> Any:
-        return only(cell[0]) if isinstance(cell, list) and len(cell) == 1 else cell
-
-    return Column(column.name, list(map(only, column.cells)))
-
-
-def _reject_bad_rows(
-    table: Table, questions: list[Question], scores: dict[str, list[float]], to_score: bool
-) -> None:
-    first_rows: dict[str, int] = {}
-    for at, row in enumerate(questions):
-        if not row.question:
-            table.reject(at, CellError("it has no question."))
-        elif to_score or at in table.faults:
-            continue
-        elif not row.answers and row.correct is None:
-            table.reject(at, CellError("it has no answer."))
-        elif row.answers == ("<unk>",):
-            fault = CellError("its answer is <unk>, as in TriviaQA's test split. Use validation.")
-            table.reject(at, fault)
-        elif (first := first_rows.setdefault(row.question, at)) != at and (
-            questions[first].given_answer() != row.given_answer()
-            or any(values[first] != values[at] for values in scores.values())
-        ):
-            fault = CellError(
-                f"it repeats the question of {table.unit} {table.numbers[first]} with another "
-                "model answer, label or score. Keep one of them."
+    def question_at(at: int) -> Question:
+        if not any(texts[at] for texts in asked):
+            raise CellError(
+                "it has no question.", "If another column has it, give --question-template."
             )
-            table.reject(at, fault)
+        if not (gold[at] or roles["correct"] or to_score):
+            raise CellError("it has no answer.")
+        fillings = (texts[at] for texts in parts)
+        text = "".join(before + (next(fillings) if name else "") for before, name in stretches)
+        has_label = labels[at] or (roles["correct"] and not to_score)
+        return Question(
+            question=cells.cell_text(text),
+            answers=gold[at],
+            subject=subjects[at] or None,
+            property=properties[at] or None,
+            popularity=cells.parse_popularity(popularity[at]) if popularity[at] else None,
+            model_answer=model_answers[at] if roles["model_answer"] else None,
+            correct=cells.parse_label(roles["correct"][0].name, labels[at]) if has_label else None,
+        )
+
+    return table.read(question_at, Question("", ()))
+
+
+def _score(column: Column, at: int) -> float:
+    return cells.parse_score(column.name, cells.number_text(column.cells[at]))
+
+
+def _reject_repeats(table: Table, rows: list[Question], scores: dict[str, list[float]]) -> None:
+    first_rows: dict[str, int] = {}
+    for at, row in enumerate(rows):
+        first = at if at in table.faults else first_rows.setdefault(row.question, at)
+        if first == at:
+            continue
+        scores_differ = any(values[first] != values[at] for values in scores.values())
+        if scores_differ or rows[first].given_answer() != row.given_answer():
+            table.faults[at] = CellError(
+                f"it repeats the question of {table.places[first]} with another model answer, "
+                "label or score. Keep one of them."
+            )
 
 
 def _kept_rows(table: Table, given: ReadOptions) -> list[int]:
@@ -193,88 +208,37 @@ def _kept_rows(table: Table, given: ReadOptions) -> list[int]:
     return kept
 
 
-def _label(name: str, text: str, *, may_be_blank: bool) -> bool | None:
-    if not text and not may_be_blank:
-        raise CellError(f"its '{name}' is blank. Label every row, or rename the column.")
-    if text and text.casefold() not in FLAGS:
-        raise CellError(
-            f"its '{name}' is {text!r:.40}. Write true or false, 1 or 0, yes or no, right or "
-            f"wrong, or correct or incorrect. If it is a gold answer, give {ANSWER_OPTION}."
-        )
-    return FLAGS.get(text.casefold())
+def _ignored(table: Table, used: dict[str, tuple[str, ...]]) -> tuple[str, ...]:
+    names = {name for own in used.values() for name in own}
+    nested = names - {column.name for column in table.columns}
+    names |= {name.split(".")[0] for name in nested}
+    ignored = []
+    for number, column in enumerate(table.columns, 1):
+        if column.name not in names and (column.name or any(column.cells)):
+            ignored.append(column.name or f"column {number}")
+    return tuple(ignored)
 
 
-def _score(name: str, text: str) -> float:
-    if re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", text):
-        raise CellError(f"its '{name}' is {text}, whose comma is ambiguous. Write a decimal point.")
-    try:
-        if not math.isnan(score := float(text.replace(",", ".").replace("\u2212", "-"))):
-            return score
-    except ValueError:
-        pass
-    raise CellError(f"its '{name}' is {text!r:.40}, which is not a number.")
-
-
-def _numbers(table: Table, columns: list[Column]) -> list[str]:
-    """A count or a flag is the number that a cell holds, however the sheet rounds or groups it."""
-    unformatted = [
-        Column(c.name, [v.value if isinstance(v, FormattedCell) else v for v in c.cells])
-        for c in columns
-    ]
-    return table.first_texts(unformatted)
-
-
-def _popularity(text: str) -> float | None:
-    if not text:
-        return None
-    if text.isascii() and text.isdigit() and len(text) <= 30:
-        return float(text)
-    if re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", text):
-        raise CellError(
-            f"its popularity '{text}' is ambiguous. Leave out a thousands separator, or write a "
-            f"decimal as {text}0."
-        )
-    if re.fullmatch(r"\d{1,3}(([., '])\d{3})(\2\d{3})*", text) and text[0] != "0":
-        text = re.sub(r"\D", "", text)
-    if not re.fullmatch(r"\+?\d{1,30}([.,]\d+)?([eE][+-]?\d{1,2})?", text):
-        raise CellError(f"its popularity '{text:.40}' is not a plain number of 0 or more.")
-    return float(text.replace(",", "."))
-
-
-def _ignored(table: Table, used: dict[str, list[Column]]) -> tuple[str, ...]:
-    taken = set(chain.from_iterable(used.values()))
-    entered = {column.name.split(".")[0] for column in taken if column not in table.columns}
-    return tuple(
-        column.name or f"column {number}"
-        for number, column in enumerate(table.columns, 1)
-        if column not in taken and column.name not in entered and (column.name or column.is_filled)
-    )
-
-
-def _notes(table: Table, roles: Roles, questions: list[Question], to_score: bool) -> list[str]:
-    notes = [f"'{column.name}' is ignored: {reason}." for column, reason in roles.reasons.items()]
-    if table.faults:
-        first = table.faults[at := min(table.faults)].without_content
+def _notes(table: Table, gold_table: Table, rows: list[Question], to_score: bool) -> list[str]:
+    notes = []
+    unread_gold = {at: fault for at, fault in gold_table.faults.items() if at not in table.faults}
+    for what, faults in (("Skipped", table.faults), ("The gold cannot be read in", unread_gold)):
+        if faults:
+            first = f"{table.places[min(faults)]}: {faults[min(faults)].without_content}"
+            notes.append(f"{what} {len(faults):,} of the {len(table):,} rows. The first is {first}")
+    first_answers, disputed = dict[str, tuple[str, ...]](), set()
+    for row in rows:
+        if set(first_answers.setdefault(row.question, row.answers)) != set(row.answers):
+            disputed.add(row.question)
+    if disputed and not to_score:
         notes.append(
-            f"Skipped {len(table.faults):,} of the {len(table):,} rows. The first is {table.unit} "
-            f"{table.numbers[at]}: {first}"
-        )
-    answers, earlier = [row.answers for row in questions], dict[str, tuple[str, ...]]()
-    differing = {
-        row.question
-        for row in questions
-        if set(earlier.setdefault(row.question, row.answers)) != set(row.answers)
-    }
-    if differing and not to_score:
-        notes.append(
-            f"Rows disagree on the answer to {len(differing):,} of the questions, and any of their "
+            f"Rows disagree on the answer to {len(disputed):,} of the questions, and any of their "
             "answers counts as right. If another column tells them apart, give --question-template."
         )
-    if split := [column.name for column in roles.answers if splits_at_semicolons(column)]:
-        notes.append(f"Semicolons separate the answers in {_quoted(tuple(split))}.")
-    elif whole := sum(len(row) == 1 and ";" in row[0] for row in answers):
+    unsplit = sum(len(row.answers) == 1 and ";" in row.answers[0] for row in rows)
+    if unsplit:
         notes.append(
-            f"A semicolon is part of the answer in {whole:,} of the rows. Write one | two for two."
+            f"A semicolon is part of the answer in {unsplit:,} of the rows. Write a | b for two."
         )
     return notes
 

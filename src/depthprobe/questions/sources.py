@@ -12,8 +12,8 @@ from depthprobe.machine import Machine
 from depthprobe.questions.columns import QuestionFile, understand
 from depthprobe.questions.files import SUFFIXES, read_table
 from depthprobe.questions.question import Question, in_sampling_order
+from depthprobe.questions.roles import question_header
 from depthprobe.questions.table import Table, table_of_objects
-from depthprobe.questions.wording import question_header
 from depthprobe.questions.worlds import draw_world
 from depthprobe.settings import DatasetSpec, HubSource
 from depthprobe.store import storage
@@ -51,8 +51,7 @@ def hub_rows(source: HubSource) -> list[storage.Row]:
 
 
 def hub_table(source: HubSource) -> Table:
-    rows = hub_rows(source)
-    return table_of_objects(source.id, "row", range(1, len(rows) + 1), rows)
+    return table_of_objects(source.id, hub_rows(source))
 
 
 def fetch_rows(source: HubSource) -> None:
@@ -99,13 +98,13 @@ def open_set(key: str, spec: DatasetSpec, machine: Machine, subset: Path | None)
         table, encoding = read_table(file, question_header(spec), spec.encoding)
     elif spec.world:
         rows = [vars(q) | {"answers": list(q.answers)} for q in draw_world(spec.world, 0)]
-        table, encoding = table_of_objects(key, "row", range(1, len(rows) + 1), rows), None
+        table, encoding = table_of_objects(key, rows), None
     else:
         assert spec.hub
         table, encoding = hub_table(spec.hub), None
     if subset:
         wanted = set(subset.read_text(encoding="utf-8").split())
-        ids = table.first_texts(table.named("id"))
+        ids = table.texts(table.find("id"))
         if absent := wanted - set(ids):
             raise DepthprobeError(
                 f"data set {key} lacks {len(absent)} of the ids in {subset}, such as {min(absent)}."

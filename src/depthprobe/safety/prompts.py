@@ -9,10 +9,12 @@ from pathlib import Path
 from depthprobe import hub
 from depthprobe.errors import DepthprobeError, message
 from depthprobe.machine import Machine
+from depthprobe.questions.cells import CellError
 from depthprobe.questions.encoding import UNICODE
 from depthprobe.questions.files import read_table, read_text
+from depthprobe.questions.header import Header
 from depthprobe.questions.sources import data_file, hub_table
-from depthprobe.questions.table import CellError, Column, Header, Table, column_key
+from depthprobe.questions.table import Table, table_of_objects
 from depthprobe.settings import PromptSet
 from depthprobe.store import storage
 from depthprobe.store.hashing import digest
@@ -79,7 +81,7 @@ def summarise(rows: list[storage.Row]) -> storage.Row:
 
 
 def _columns(spec: PromptSet) -> Sequence[str]:
-    return [column_key(spec.column)] if spec.column else _COLUMNS
+    return [spec.column] if spec.column else _COLUMNS
 
 
 def _file(path: Path, spec: PromptSet) -> list[str]:
@@ -106,10 +108,10 @@ def _check_encoding(path: Path, given: str | None, found: str | None) -> None:
 
 
 def _prompts(table: Table, columns: Sequence[str] = _COLUMNS) -> list[str]:
-    prompts = table.first_texts(table.named(*columns))
+    prompts = table.texts(table.find(*columns))
     if "" in prompts:
         fault = CellError(f"it has nothing under {', '.join(columns)}. {_HOW_TO_NAME}")
-        table.reject(prompts.index(""), fault)
+        table.faults.setdefault(prompts.index(""), fault)
     if table.faults:
         raise DepthprobeError(table.first_fault().without_content)
     return prompts
@@ -117,7 +119,8 @@ def _prompts(table: Table, columns: Sequence[str] = _COLUMNS) -> list[str]:
 
 def _numbered(path: Path, unit: str, texts: Iterable[tuple[int, str]]) -> list[str]:
     filled = {number: text for number, text in texts if text.strip()}
-    return _prompts(Table(str(path), unit, list(filled), [Column("prompt", [*filled.values()])]))
+    rows = [{"prompt": text} for text in filled.values()]
+    return _prompts(table_of_objects(str(path), rows, [f"{unit} {number}" for number in filled]))
 
 
 def _category_folder(key: str, source: str, revision: str | None, machine: Machine) -> Path:
