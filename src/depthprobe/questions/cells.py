@@ -29,8 +29,10 @@ def is_filled(cell: Any) -> bool:
 
 def cell_text(cell: Any) -> str:
     """Returns the text on one line, with single spaces and composed accents."""
-    visible = _written(cell).replace("\u200b", "").replace("\ufeff", "")
-    return _checked(" ".join(unicodedata.normalize("NFC", visible).split()), limits.MAX_TEXT_LENGTH)
+    text = _written(cell)
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", text.replace("\u200b", "").replace("\ufeff", ""))
+    return _checked(" ".join(text.split()), limits.MAX_TEXT_LENGTH)
 
 
 def model_answer_text(cell: Any) -> str:

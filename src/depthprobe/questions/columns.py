@@ -150,7 +150,8 @@ def _read_questions(
 ) -> list[Question]:
     parts = [table.texts([column]) for column in roles["question"]]
     # A template's passage may be blank, but it is no question by itself.
-    asked = [parts[k] for k, c in enumerate(roles["question"]) if c.key in QUESTION_NAMES] or parts
+    pairs = zip(roles["question"], parts, strict=True)
+    asked = [texts for column, texts in pairs if column.key in QUESTION_NAMES] or parts
     stretches = template_parts(given) or [("", "question")]
     subjects, properties = table.texts(roles["subject"]), table.texts(roles["property"])
     popularity = table.texts(roles["popularity"], cells.number_text)

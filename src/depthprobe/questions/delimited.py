@@ -1,7 +1,6 @@
 """CSV, and its relatives with tabs, semicolons or bars."""
 
 import csv
-import io
 import re
 from itertools import islice
 from pathlib import Path
@@ -12,6 +11,7 @@ from depthprobe.questions import limits
 from depthprobe.questions.header import TITLE_ROWS, Header, NumberedRows, table_under_header
 from depthprobe.questions.table import Table
 
+_LINE = re.compile(r"[^\r\n]*+(?:\r\n?|\n)|[^\r\n]++")
 _PARTLY_QUOTED = re.compile(r'(?<![^\t\r\n])"[^"\t\n]*+"[^"\t\r\n]')
 _WHOLLY_QUOTED = re.compile(r'(?<![^\t\r\n])"(?:[^"]++|"")*+"(?![^\t\r\n])')
 
@@ -42,7 +42,7 @@ def _separator(text: str, header: Header) -> str:
 
 def _rows(path: Path, text: str, separator: str, quoting: Any) -> NumberedRows:
     """pandas and pyarrow are not used here, since neither tells the line on which a row starts."""
-    lines = io.StringIO(text, newline=None)
+    lines = (line[0] for line in _LINE.finditer(text))  # StringIO would copy the whole text
     reader = csv.reader(
         lines, delimiter=separator, quoting=quoting, skipinitialspace=True, strict=True
     )

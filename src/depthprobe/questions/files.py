@@ -43,7 +43,8 @@ def read_table(rows: Rows, header: Header, encoding: str | None) -> tuple[Table,
         table, encoding = _read_file(Path(rows).expanduser(), header, encoding)
         cells = zip(*(column.cells for column in table.columns), strict=True)
         filled = [at for at, row in enumerate(cells) if any(map(is_filled, row))]
-        table = table.only(sorted({*filled, *table.faults}))
+        if len(filled) < len(table):
+            table = table.only(sorted({*filled, *table.faults}))
     if not table:
         raise DepthprobeError(f"{table.source}: it has no rows.")
     return table, encoding

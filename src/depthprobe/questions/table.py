@@ -10,12 +10,13 @@ from depthprobe.errors import DepthprobeError
 from depthprobe.questions import limits
 from depthprobe.questions.cells import CellError, cell_text
 
+_PUNCTUATION = re.compile(r"[\W_]+")
 _Value = TypeVar("_Value")
 
 
 def key_of(name: object) -> str:
     """Returns a name without case or punctuation. "Question #" is a number, not a question."""
-    return re.sub(r"[\W_]+", "", str(name).casefold().replace("#", "no")) or str(name).strip()
+    return _PUNCTUATION.sub("", str(name).casefold().replace("#", "no")) or str(name).strip()
 
 
 @dataclass(frozen=True, eq=False)
