@@ -25,7 +25,9 @@ _NUMBER = re.compile(r"[+-](\d+[.,]?\d*|\.\d+)([eE][+-]?\d+)?")
 _CSV_SUFFIXES = (".csv", ".txt", "")
 
 
-def joined(rows: Rows, read: QuestionFile, scores: list[storage.Row]) -> pd.DataFrame:
+def joined(
+    rows: Rows, read: QuestionFile, scores: list[storage.Row], *, is_quiet: bool
+) -> pd.DataFrame:
     """Every column of the user's stays. A DataFrame also keeps its index and its types."""
     if isinstance(rows, pd.DataFrame):
         frame = rows.iloc[read.kept].copy()
@@ -45,7 +47,8 @@ def joined(rows: Rows, read: QuestionFile, scores: list[storage.Row]) -> pd.Data
         while kept in frame.columns:
             kept = f"input_{kept}"
         frame = frame.rename(columns={name: kept})
-        print(f"The rows' own column '{name}' is kept as '{kept}'.", file=sys.stderr)
+        if not is_quiet:
+            print(f"The rows' own column '{name}' is kept as '{kept}'.", file=sys.stderr)
     return frame.assign(**{name: added[name].to_numpy() for name in added.columns})
 
 

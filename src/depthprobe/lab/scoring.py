@@ -57,7 +57,7 @@ class Scorer:
             raise DepthprobeError("this scorer is closed. Make another with `results.scorer()`.")
         read = open_question_file(rows, to_score=True, **options)
         scores = score_questions(self._runner, self._probe, read.questions, is_quiet=True)
-        return scored_rows.joined(rows, read, scores)
+        return scored_rows.joined(rows, read, scores, is_quiet=True)
 
     def close(self) -> None:
         """Frees the model's memory."""
@@ -95,7 +95,7 @@ def score_rows(
         stored.check_weights(runner)
         scores = score_questions(runner, probe, read.questions, is_quiet=False)
     print(*score_summary.describe(scores, stored), sep="\n", file=sys.stderr)
-    return scored_rows.joined(rows, read, scores)
+    return scored_rows.joined(rows, read, scores, is_quiet=False)
 
 
 def score_questions(
