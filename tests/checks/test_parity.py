@@ -32,7 +32,19 @@ def test_every_architecture_passes(checkpoint, kind):
     assert check(checkpoint(kind)) < 1e-4
 
 
-@pytest.mark.parametrize("kind", ["mistral-window", "qwen2", "gemma2", "gemma3-vision", "phi3"])
+@pytest.mark.parametrize(
+    "kind",
+    [
+        "mistral-window",
+        "qwen2",
+        "gemma2",
+        "gemma3-vision",
+        "phi3",
+        "ministral",
+        "olmo3",
+        "smollm3-long",
+    ],
+)
 def test_a_lost_window_is_noticed_however_long(checkpoint, tmp_path, monkeypatch, kind):
     folder = shutil.copytree(checkpoint(kind), tmp_path / "model")
     config = Checkpoint(ModelSpec(source=str(folder))).stored_config
@@ -51,10 +63,18 @@ def test_a_lost_soft_cap_is_noticed(checkpoint, monkeypatch, lost):
     assert_noticed(checkpoint("gemma2"))
 
 
-@pytest.mark.parametrize("lost", [{"norm_offset": 0}, {"scales_embedding": False}])
-def test_a_mistake_in_the_table_is_noticed(checkpoint, monkeypatch, lost):
-    monkeypatch.setitem(ARCHITECTURES, "gemma2", replace(ARCHITECTURES["gemma2"], **lost))
-    assert_noticed(checkpoint("gemma2"))
+@pytest.mark.parametrize(
+    ("kind", "mistake"),
+    [
+        ("gemma2", {"norm_offset": 0}),
+        ("gemma2", {"scales_embedding": False}),
+        ("granite", {"honours": ()}),
+        ("smollm3", {"has_plain_attention": True}),
+    ],
+)
+def test_a_mistake_in_the_table_is_noticed(checkpoint, monkeypatch, kind, mistake):
+    monkeypatch.setitem(ARCHITECTURES, kind, replace(ARCHITECTURES[kind], **mistake))
+    assert_noticed(checkpoint(kind))
 
 
 def test_a_norm_that_the_reference_loses_too_is_noticed(checkpoint, monkeypatch):
@@ -73,11 +93,19 @@ def test_a_lost_knockout_is_noticed(checkpoint, monkeypatch):
     assert_noticed(checkpoint("llama"))
 
 
-@pytest.mark.parametrize("kind", ["llama", "gemma3", "phi3-long"])
+@pytest.mark.parametrize("kind", ["llama", "gemma3", "phi3-long", "olmo3", "smollm3-long"])
 def test_lost_rotary_scaling_is_noticed(checkpoint, monkeypatch, kind):
     scaled = rotary.frequencies
-    monkeypatch.setattr(rotary, "frequencies", lambda r, n: scaled(r | {"rope_type": "default"}, n))
+    monkeypatch.setattr(
+        rotary, "frequencies", lambda r, *sizes: scaled(r | {"rope_type": "default"}, *sizes)
+    )
     assert_noticed(checkpoint(kind), "rotary frequencies differ")
+
+
+@pytest.mark.parametrize("kind", ["olmo3", "smollm3-long"])
+def test_yarns_lost_attention_factor_is_noticed(checkpoint, monkeypatch, kind):
+    monkeypatch.setattr(rotary, "_amplitude", lambda *_: 1)
+    assert_noticed(checkpoint(kind))
 
 
 def test_gpt2_with_reordered_attention_passes(checkpoint, tmp_path):

@@ -40,6 +40,20 @@ LONG_ROTARY = {
     "short_factor": [1.1, 1.7, 2.3],
     "long_factor": [3.0, 9.0, 27.0],
 }
+# Of a head's eight pairs, the first keeps its speed, two are on the ramp, and the rest are slowed.
+YARN = {"rope_type": "yarn", "factor": 8.0, "original_max_position_embeddings": 512}
+BY_LAYER = {
+    "sliding_window": 5,
+    "layer_types": ["sliding_attention", "full_attention", "sliding_attention"],
+}
+SMOLLM3 = {"pad_token_id": 0, "no_rope_layer_interval": 2}
+GRANITE = {
+    "embedding_multiplier": 3.3,
+    "attention_multiplier": 0.15,
+    "residual_multiplier": 0.44,
+    "logits_scaling": 2.6,
+    "tie_word_embeddings": True,
+}
 GEMMA3 = {
     "head_dim": 16,
     "query_pre_attn_scalar": 24,
@@ -72,6 +86,18 @@ KINDS = {
         },
     ),
     "olmo2": ("Olmo2", {}),
+    "olmo3": (
+        "Olmo3",
+        BY_LAYER | {"head_dim": 16, "rope_scaling": YARN | {"attention_factor": 1.4}},
+    ),
+    "smollm3": ("SmolLM3", SMOLLM3),
+    "smollm3-long": (
+        "SmolLM3",
+        SMOLLM3
+        | {"use_sliding_window": True, "sliding_window": 5, "head_dim": 16, "rope_scaling": YARN},
+    ),
+    "ministral": ("Ministral", BY_LAYER | {"head_dim": 16}),
+    "granite": ("Granite", GRANITE),
 }
 # A random model never ends a line, so its answers are kept although they are cut short.
 ANSWERS = {"max_new_tokens": 3, "drop": []}

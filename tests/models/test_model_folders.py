@@ -10,7 +10,7 @@ import torch
 import transformers
 from passes import results
 from support import command
-from tiny import edit_json, open_runner, save_adapter
+from tiny import YARN, edit_json, open_runner, save_adapter
 from tokenizers import Tokenizer, processors
 
 from depthprobe import DepthprobeError
@@ -174,7 +174,14 @@ def test_an_old_gpt2s_constants_are_not_weights(copy, checkpoint, tmp_path):
         ("llama", {"is_causal": False}, "bidirectional"),
         ("gpt2", {"add_cross_attention": True}, "cross-attention"),
         ("olmo2", {"partial_rotary_factor": 0.5}, "partial rotary"),
-        ("qwen3", {"layer_types": ["linear_attention"] * 3}, "'linear_attention' are not"),
+        ("qwen3", {"layer_types": ["linear_attention"] * 3}, "'linear_attention' .* knockout"),
+        ("smollm3-long", {"use_sliding_window": False}, "use_sliding_window is false"),
+        ("ministral", {"sliding_window": None}, "sliding_window is empty"),
+        ("ministral", {"head_dim": None}, "gives no head_dim"),
+        ("olmo3", {"rope_parameters": YARN}, "one set of rope_parameters"),
+        ("olmo3", {"rope_parameters": None, "rope_theta": 1e4}, "sets rope_theta"),
+        ("olmo3", {"rope_scaling": YARN | {"truncate": False}}, "YaRN's truncate"),
+        ("granite", {"per_layer_config": {"1": {"intermediate_size": 8}}}, "differ by layer"),
         ("llama", {"hidden_act": "nothing"}, "config.json .*nothing"),
     ],
 )

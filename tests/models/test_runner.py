@@ -58,7 +58,7 @@ def test_one_pass_knockout_matches_a_pass_for_each_layer(checkpoint, tmp_path, k
             assert_close(layer, reference.knocked_out(stock, tokens, positions, form, k))
 
 
-@pytest.mark.parametrize("kind", ["llama", "gemma2", "gemma3"])
+@pytest.mark.parametrize("kind", ["llama", "gemma2", "gemma3", "granite"])
 def test_raw_logits_match_plain_transformers(checkpoint, tmp_path, kind):
     with open_runner(checkpoint(kind), tmp_path) as runner:
         answer = Completion.of(runner.collect(Generate(5, ()), INPUTS[:1])[0])
@@ -67,11 +67,14 @@ def test_raw_logits_match_plain_transformers(checkpoint, tmp_path, kind):
     assert not np.allclose(answer.logits, answer.log_probabilities, atol=0.1)
 
 
-def test_looped_layers_match_a_lengthened_stock_model(checkpoint, tmp_path):
-    stock = reference.stock(checkpoint("llama"))
-    stock.model.layers = torch.nn.ModuleList(stock.model.layers[i] for i in (0, 1, 1, 1, 2))
+@pytest.mark.parametrize("kind", ["llama", "smollm3-long", "ministral", "olmo3", "granite"])
+def test_looped_layers_match_a_lengthened_stock_model(checkpoint, tmp_path, kind):
+    stock, order = reference.stock(checkpoint(kind)), (0, 1, 1, 1, 2)
+    stock.model.layers = torch.nn.ModuleList(stock.model.layers[i] for i in order)
     stock.config.num_hidden_layers, stock.config.use_cache = 5, False
-    spec = ModelSpec(source=str(checkpoint("llama")), loop_layers=[1, 1])
+    if hasattr(stock.config, "layer_types"):
+        stock.config.layer_types = [stock.config.layer_types[i] for i in order]
+    spec = ModelSpec(source=str(checkpoint(kind)), loop_layers=[1, 1])
     with Runner(spec, "portable", Machine(resume=tmp_path), "test", steps=3) as runner:
         answers = [
             Completion.of(result).tokens for result in runner.collect(Generate(6, ()), INPUTS)
@@ -97,7 +100,7 @@ def test_the_machines_settings_leave_no_trace(checkpoint, tmp_path, machine):
     )
 
 
-@pytest.mark.parametrize("kind", ["mistral", "ouro", "gpt2", "neox", "gemma3-vision"])
+@pytest.mark.parametrize("kind", ["mistral", "ouro", "gpt2", "neox", "gemma3-vision", "olmo3"])
 def test_accelerates_hooks_keep_the_cache(checkpoint, tmp_path, kind):
     expected, hooked = (
         results(open_runner(checkpoint(kind), tmp_path)),
@@ -107,7 +110,7 @@ def test_accelerates_hooks_keep_the_cache(checkpoint, tmp_path, kind):
     assert results(hooked) == expected
 
 
-@pytest.mark.parametrize("kind", ["llama", "mistral-window", "gemma2", "gpt2"])
+@pytest.mark.parametrize("kind", ["llama", "mistral-window", "gemma2", "gpt2", "ministral"])
 @pytest.mark.parametrize("slots", [10_000, 700, 330])
 def test_compacting_the_cache_changes_no_value(checkpoint, tmp_path, monkeypatch, kind, slots):
     """Long and short sequences, with a shared prefix and knockouts, come and go."""
@@ -233,7 +236,7 @@ def test_storing_rounds_once_and_refuses_an_overflow():
     ("edit", "cause"),
     [
         ({"model_type": "mamba"}, "'mamba' is not supported"),
-        ({"rope_parameters": {"rope_type": "yarn", "factor": 2.0}}, "'yarn' is not supported"),
+        ({"rope_parameters": {"rope_type": "dynamic", "factor": 2.0}}, "'dynamic' is not"),
         ({"quantization_config": {"bits": 4}}, "quantised"),
         ({"num_hidden_layers": 4}, "tensors are missing"),
     ],

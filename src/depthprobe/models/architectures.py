@@ -8,6 +8,8 @@ To add one, which must use transformers' attention interface:
    its module in `precision`. If attention refuses an option, implement it in both
    `engine.attention` and `reference`.
 3. Give it a configuration in `checks.doctor`, and record the digests. The others must not change.
+
+A stage's code identity covers only its own model's row, so a new row makes no other model stale.
 """
 
 from dataclasses import dataclass
@@ -52,6 +54,7 @@ class Architecture:
 
 WINDOW, PARTIAL_ROTARY = "sliding_window", "partial_rotary_factor"
 ATTENTION_CAP, LOGIT_CAP = "attn_logit_softcapping", "final_logit_softcapping"
+LOGIT_DIVISOR = "logits_scaling"
 
 # Only what is tested against a reference: another model could load, run and be silently wrong.
 ARCHITECTURES = {
@@ -92,6 +95,13 @@ ARCHITECTURES = {
     ),
     "phi3": Architecture("Phi3ForCausalLM", honours=(WINDOW, PARTIAL_ROTARY)),
     "olmo2": Architecture("Olmo2ForCausalLM"),
+    "olmo3": Architecture("Olmo3ForCausalLM", honours=(WINDOW,)),
+    # Its attention is not plain, because every fourth layer has no rotary embedding.
+    "smollm3": Architecture("SmolLM3ForCausalLM", honours=(WINDOW,)),
+    "ministral": Architecture("MinistralForCausalLM", honours=(WINDOW,), has_plain_attention=True),
+    "granite": Architecture(
+        "GraniteForCausalLM", honours=(LOGIT_DIVISOR,), has_plain_attention=True
+    ),
 }
 
 

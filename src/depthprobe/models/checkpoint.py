@@ -14,6 +14,7 @@ from depthprobe.models import support
 from depthprobe.models.adapter import Adapter, holds_adapter
 from depthprobe.models.architectures import ARCHITECTURES, Architecture
 from depthprobe.models.files import ADAPTER_CONFIG, VOCABULARY_FILES, Files
+from depthprobe.models.model_type import model_type_in
 from depthprobe.settings import ModelSpec
 from depthprobe.store.hashing import digest, file_digest, value_digest
 
@@ -183,15 +184,17 @@ class Checkpoint:
     def _read_config(self) -> tuple[Architecture, Any]:
         described = self.base.read_json("config.json")
         described.pop("auto_map", None)
-        if (kind := str(described.get("model_type"))) not in ARCHITECTURES:
-            raise self.base.error(
-                f"the architecture '{kind}' is not supported, only {', '.join(ARCHITECTURES)}."
-            )
-        architecture = ARCHITECTURES[kind]
+        self._check_description(described)
+        described["model_type"] = model_type_in(described)
+        architecture = ARCHITECTURES[described["model_type"]]
         try:
             return architecture, architecture.model_class.config_class.from_dict(described)
         except Exception as error:  # transformers raises many kinds for a bad value
             raise self.base.error(f"config.json is not valid: {error}") from None
+
+    def _check_description(self, described: dict[str, Any]) -> None:
+        for cause in support.refusals_of_file(described):
+            raise self.base.error(cause)
 
     def _check_support(self) -> None:
         if self.adapter and getattr(self.stored_config, "quantization_config", None):

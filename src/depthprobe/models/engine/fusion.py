@@ -47,7 +47,7 @@ class FusedAttention(nn.Module):
         config = stock.config
         self._heads, self._kv_heads = config.num_attention_heads, config.num_key_value_heads
         self._head_dim, self._scaling = head_dim, stock.scaling
-        # Qwen's window is a layer's own, and Mistral's the model's.
+        # In Qwen and Ministral each layer has its own window. Mistral has one for the model.
         self._window = getattr(stock, WINDOW, getattr(config, WINDOW)) if has_window else None
 
     def forward(

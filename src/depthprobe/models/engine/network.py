@@ -14,7 +14,7 @@ from torch.nn.attention import sdpa_kernel
 from depthprobe.errors import DepthprobeError
 from depthprobe.machine import Machine
 from depthprobe.models import hardware, sites
-from depthprobe.models.architectures import LOGIT_CAP, Parts
+from depthprobe.models.architectures import LOGIT_CAP, LOGIT_DIVISOR, Parts
 from depthprobe.models.checkpoint import Checkpoint
 from depthprobe.models.engine import attention, fusion, loading
 from depthprobe.models.engine.cache import PrefixCache
@@ -39,6 +39,9 @@ class Network:
         self._context = checkpoint.context
         self._recorded_rows: list[list[int]] = []
         self._logit_cap: float | None = getattr(checkpoint.config, LOGIT_CAP, None)
+        self._logit_divisor: float | None = None
+        if LOGIT_DIVISOR in checkpoint.architecture.honours:
+            self._logit_divisor = getattr(checkpoint.config, LOGIT_DIVISOR)
         self.batch_tokens, self.cache_tokens = self.plan.batch_tokens, self.plan.cache_tokens
 
     def shrink(self, longest: int = 0) -> None:
@@ -114,9 +117,15 @@ class Network:
         With them comes each row's normaliser, which turns them back into raw logits.
         """
         for part in states.split(max(1, self.batch_tokens // 4)):
-            logits = attention.soft_capped(self.parts.head(part), self._logit_cap)
+            logits = self._logits(part)
             found = logits.log_softmax(-1, dtype=torch.promote_types(logits.dtype, torch.float32))
             yield found, logits[:, 0] - found[:, 0]
+
+    def _logits(self, states: Float[Tensor, "row width"]) -> Float[Tensor, "row vocabulary"]:
+        logits = self.parts.head(states)
+        if self._logit_divisor is not None:
+            logits = logits / self._logit_divisor
+        return attention.soft_capped(logits, self._logit_cap)
 
     @contextmanager
     def recording(self, site: Site, rows: list[int]) -> Iterator[list[Tensor]]:
