@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from functools import cache, partial
 from pathlib import Path
 from unittest import mock
 
@@ -13,14 +14,16 @@ from dvc.repo import Repo
 from dvc.utils.serialize import dumps_yaml, parse_yaml
 from hypothesis import given
 from hypothesis import strategies as st
-from support import ROOT, editing, empty_checkout
+from support import ROOT, editing, empty_checkout, replace
 
 from depthprobe import DepthprobeError, params
 from depthprobe.checks import fixture
 from depthprobe.models import files
 from depthprobe.models.checkpoint import Checkpoint
 from depthprobe.pipeline import dvc_files, fingerprints, plan
+from depthprobe.pipeline.identity import Code
 from depthprobe.pipeline.lock_text import escape, unescape
+from depthprobe.pipeline.rows import code_with_row
 from depthprobe.settings import ModelSpec
 from depthprobe.store import records, storage
 from depthprobe.store.paths import Folders, pipeline_file
@@ -28,6 +31,8 @@ from depthprobe.store.paths import Folders, pipeline_file
 
 @pytest.fixture
 def checkout(tmp_path, monkeypatch):
+    """An empty checkout on a machine with no network and nothing cached."""
+    monkeypatch.setattr(files, "snapshot_download", mock.Mock(side_effect=ConnectionError))
     monkeypatch.chdir(empty_checkout(tmp_path / "checkout"))
 
 
@@ -105,6 +110,88 @@ def test_an_adapter_counts_with_its_base_and_absent_weights_count_as_they_were(
     for folder in (base, adapter):
         shutil.rmtree(folder)
         assert planned() == third
+
+
+def use_models(first, second):
+    with editing() as loaded:
+        loaded["models"]["smollm2-135m"] = {"source": str(first)}
+        loaded["models"]["smollm2-360m"] = {"source": str(second)}
+
+
+def stale_after_editing_the_table(monkeypatch, old, new):
+    """Returns the jobs whose entries change, planned as by a process that runs the edited code."""
+    planned()
+    before = plan.read_plan("quick")["stages"]
+    replace(plan.SOURCE / "models/architectures.py", old, new)
+    monkeypatch.setattr(plan, "running_code", cache(partial(Code, plan.SOURCE)))
+    monkeypatch.setattr(plan, "_running_code_with_row", cache(partial(code_with_row, plan.SOURCE)))
+    after = plan.plan_profile(params.load(), "quick")["stages"]
+    return {name for name in after if after[name] != before[name]}
+
+
+def jobs_that_load(model):
+    """Returns the planned jobs that have this model in their name, and that run some model."""
+    kinds = ("answers", "activations", "saliency", "responses", "verdicts")
+    entries = plan.read_plan("quick")["stages"]
+    running = [name for name, entry in entries.items() if "parameters" in entry]
+    return {name for name in running if name.startswith(kinds) and f"@{model}" in name}
+
+
+NEW_ROW = ('    "olmo2": ', '    "new": Architecture("NewForCausalLM"),\n    "olmo2": ')
+
+
+@pytest.fixture
+def with_models(checkout, checkpoint, tmp_path, monkeypatch):
+    """`quick` has a Granite, a multimodal Gemma 3, and a looped model and a judge from the Hub."""
+    use_models(checkpoint("granite"), checkpoint("gemma3-vision"))
+    snapshot = shutil.copytree(checkpoint("llama"), tmp_path / ("a" * 40))
+    monkeypatch.setattr(files, "snapshot_download", mock.Mock(return_value=snapshot))
+
+
+def test_a_new_row_stales_nothing(with_models, monkeypatch):
+    assert stale_after_editing_the_table(monkeypatch, *NEW_ROW) == set()
+
+
+@pytest.mark.parametrize(
+    ("class_name", "model"),
+    [
+        ("GraniteForCausalLM", "smollm2-135m-city"),
+        ("Gemma3ForConditionalGeneration", "smollm2-360m"),
+        ("Gemma3ForCausalLM", "smollm2-360m"),
+        ("LlamaForCausalLM", "smollm2-135m-looped"),
+    ],
+)
+def test_an_edited_row_stales_its_own_models_alone(with_models, monkeypatch, class_name, model):
+    stale = stale_after_editing_the_table(monkeypatch, f'"{class_name}"', '"Other"')
+    assert stale == jobs_that_load(model) != set()
+
+
+def test_every_row_counts_for_a_model_that_was_never_at_hand(checkout, monkeypatch):
+    stale = stale_after_editing_the_table(monkeypatch, *NEW_ROW)
+    assert stale == jobs_that_load("smollm2") != set()
+
+
+def test_a_clone_with_no_weights_or_network_plans_the_same_bytes(
+    with_models, checkpoint, tmp_path, monkeypatch
+):
+    base = shutil.copytree(checkpoint("olmo3"), tmp_path / "base")
+    tiny.save_adapter(adapter := tmp_path / "adapter", base)
+    use_models(adapter, folder := shutil.copytree(checkpoint("granite"), tmp_path / "granite"))
+    planned()
+    before = Folders.of("quick").plan.read_bytes()
+    assert set(plan.read_plan("quick")["model_types"].values()) == {"olmo3", "granite", "llama"}
+    for each in (base, adapter, folder):
+        shutil.rmtree(each)
+    monkeypatch.setattr(files, "snapshot_download", mock.Mock(side_effect=ConnectionError))
+    planned()
+    assert Folders.of("quick").plan.read_bytes() == before
+
+
+def test_a_recorded_commit_is_not_looked_up_again(with_models):
+    planned()
+    files.snapshot_download.reset_mock()
+    planned()
+    assert files.snapshot_download.call_count == 0
 
 
 def test_a_shard_counts_whatever_its_index_calls_it(checkout, checkpoint, tmp_path):

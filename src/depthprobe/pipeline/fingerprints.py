@@ -14,6 +14,7 @@ from huggingface_hub import try_to_load_from_cache
 from depthprobe.errors import DepthprobeError
 from depthprobe.machine import Machine
 from depthprobe.models.files import ADAPTER_CONFIG, Files, base_named_by
+from depthprobe.models.model_type import model_type_of
 from depthprobe.params import ProfileParams
 from depthprobe.pipeline.jobs import Job
 from depthprobe.pipeline.stages.base import ModelStage
@@ -104,6 +105,15 @@ class Fingerprints:
             return _of_files(files, _content_digest) if files else _moving_rows(spec.hub)
 
         return self._find(f"the prompt set {key}", look)
+
+
+def find_model_type(spec: ModelSpec, recorded: str | None) -> str | None:
+    """A Hub model's commit never changes, so its config.json is read only for the first plan."""
+    if recorded and not spec.is_folder and _is_commit(spec.revision):
+        return recorded
+    with suppress(DepthprobeError, OSError):  # the stage itself says what is missing
+        return model_type_of(spec)
+    return recorded
 
 
 def _name_of(spec: ModelSpec) -> str:

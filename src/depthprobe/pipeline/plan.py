@@ -2,9 +2,14 @@
 
 A profile's plan has its stages from questions to records. The root's has every profile's tables and
 figures, and the paper.
+
+Beside its stages, a profile's plan records each model's type. That says which row of the table of
+architectures is part of a job's code, even in a clone that has no weights and no network.
 """
 
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -17,6 +22,10 @@ from depthprobe.pipeline.identity import Code, Pins, installed_version, pinned_v
 from depthprobe.pipeline.jobs import KINDS, Job, analysis_jobs, record_jobs, tables_of
 from depthprobe.pipeline.lock_text import escape, unescape
 from depthprobe.pipeline.privacy import check_private_places
+from depthprobe.pipeline.rows import code_with_row
+from depthprobe.pipeline.stages.base import ModelStage
+from depthprobe.pipeline.stages.safety import Verdicts
+from depthprobe.settings import ModelSpec
 from depthprobe.store import legacy, storage
 from depthprobe.store.hashing import digest, path_digest
 from depthprobe.store.paths import (
@@ -38,6 +47,7 @@ FIXTURE_DIGESTS = PACKAGE / "checks" / "fixture" / "digests.json"
 FIXTURE_ONLY = "fixture only"  # what a receipt says where no real value was recomputed
 _CONSTRAINTS, SOURCE = Path("constraints.txt"), Path("src/depthprobe")
 running_code = cache(lambda: Code(PACKAGE))
+_running_code_with_row = cache(lambda model_type: code_with_row(PACKAGE, model_type))
 
 
 def pins() -> Pins:
@@ -49,8 +59,29 @@ def start_of(kind: str) -> str:
 
 
 def identity_of(kind: str, versions: Pins, code: Code | None = None) -> str:
-    try:
+    """Unless `code` is given, this covers every row of the table of architectures."""
+    with _syntax_errors_explained():
         return (code or running_code()).identity(start_of(kind), versions)
+
+
+def identity_of_job(job: Job, planned: Row, versions: Pins) -> str:
+    """This covers only the row of the job's own model, or every row if its type is not known.
+
+    `planned` is the plan that has the job.
+    """
+    model, model_type = _model_of(job), None
+    if model:
+        model_type = planned.get("model_types", {}).get(_label_of(model))
+        if not model_type:
+            return identity_of(job.kind, versions)
+    with _syntax_errors_explained():
+        return identity_of(job.kind, versions, _running_code_with_row(model_type))
+
+
+@contextmanager
+def _syntax_errors_explained() -> Iterator[None]:
+    try:
+        yield
     except SyntaxError as error:
         raise DepthprobeError(f"{error.filename}, line {error.lineno}: {error.msg}.") from None
 
@@ -113,8 +144,31 @@ def plan_records(params: Params, profile: str) -> Row:
     own, fingerprints = params.of(profile), fingerprints_of(params, profile)
     jobs = record_jobs(fingerprints.pinned())
     sources = {job.name: fingerprints.of(job) for job in jobs if job.stage}
-    described = {"settings": own.method, "needs_gpu": own.profile.needs_gpu}
-    return {**described, "stages": _entries(jobs, sources)}
+    described = {
+        "settings": own.method,
+        "needs_gpu": own.profile.needs_gpu,
+        "model_types": _model_types(jobs, read_plan(profile).get("model_types", {})),
+    }
+    return {**described, "stages": _entries(jobs, sources, described)}
+
+
+def _model_types(jobs: list[Job], recorded: dict[str, str]) -> dict[str, str]:
+    """Returns the type of each model that the jobs load, where it is known."""
+    from depthprobe.pipeline.fingerprints import find_model_type
+
+    models = {_label_of(model): model for model in map(_model_of, jobs) if model}
+    found = {label: find_model_type(models[label], recorded.get(label)) for label in sorted(models)}
+    return {label: model_type for label, model_type in found.items() if model_type}
+
+
+def _model_of(job: Job) -> ModelSpec | None:
+    if isinstance(job.stage, ModelStage):
+        return job.stage.model
+    return job.stage.judge.local if isinstance(job.stage, Verdicts) else None
+
+
+def _label_of(model: ModelSpec) -> str:
+    return f"{model.source}@{model.revision}" if model.revision else model.source
 
 
 def plan_root(params: Params, quick: Row) -> Row:
@@ -133,7 +187,7 @@ def plan_root(params: Params, quick: Row) -> Row:
         if name != ROOT_PROFILE:  # a dependency on its records would make `dvc repro` compute them
             found = digest(path_digest(folders.plan) + path_digest(folders.records))
             sources[f"tables@{name}"] = {f"the records of {name}": found}
-    return {"stages": _entries(analysis_jobs(tables, styles, params.charts), sources)}
+    return {"stages": _entries(analysis_jobs(tables, styles, params.charts), sources, {})}
 
 
 def write_plans(params: Params, profile: str) -> None:
@@ -203,13 +257,12 @@ def _modules(package: Path) -> dict[Path, bytes]:
     return {file.relative_to(package): file.read_bytes() for file in package.rglob("[a-z_]*.py")}
 
 
-def _entries(jobs: list[Job], sources: dict[str, dict[str, str]]) -> dict[str, Row]:
+def _entries(jobs: list[Job], sources: dict[str, dict[str, str]], planned: Row) -> dict[str, Row]:
     versions, entries = pins(), {}
-    identities = {kind: identity_of(kind, versions) for kind in {job.kind for job in jobs}}
     for job in jobs:
         entry: Row = {"of": list(job.key.parts.values())}
         if job.stage:
-            entry["code"] = code_of(job, identities[job.kind])
+            entry["code"] = code_of(job, identity_of_job(job, planned, versions))
             entry["parameters"] = job.stage.model_dump(mode="json", exclude_none=True)
         if sources.get(job.name):
             # A list, since DVC writes a long key with spaces as YAML that it cannot read back.
