@@ -569,6 +569,18 @@ def test_recertify_passes_a_refactor_in_a_clone_and_edits_no_lock(fresh):
     assert re.search(r"recertified +study\n +4 stages.*\n.*\(probes\).*fixture only", result.text)
 
 
+def test_a_recertified_stage_is_stale_for_its_own_row_alone(fresh):
+    table, first_row = "src/depthprobe/models/architectures.py", "ARCHITECTURES = {\n"
+    [model_type] = plan.read_plan("study")["model_types"].values()
+    own_row = f'"{model_type}": Architecture('
+    replace(table, own_row, f"{own_row}class_name=")
+    assert "refused 0" in command_of_this_checkout("recertify", "study").text
+    replace(table, first_row, f'{first_row}    "new": Architecture("NewForCausalLM"),\n')
+    assert "answers@" not in command_of_this_checkout("update", "study", "--dry-run").text
+    replace(table, f"{own_row}class_name=", f"{own_row}norm_offset=1, class_name=")
+    assert "answers@" in command_of_this_checkout("update", "study", "--dry-run").text
+
+
 def test_recertify_recomputes_real_values_where_the_activations_are_here(copy):
     replace(
         "src/depthprobe/store/storage.py", "draft.unlink(missing_ok=True)", "draft.unlink(True)"

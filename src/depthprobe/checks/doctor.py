@@ -52,6 +52,11 @@ _LONG_ROTARY = {
     **{"rope_type": "longrope", "rope_theta": 1e4, "partial_rotary_factor": 0.75, "factor": 32.0},
     **{"short_factor": [1 + n / 8 for n in range(12)], "long_factor": [32.0] * 12},
 }
+_YARN = {"rope_type": "yarn", "factor": 8.0, "original_max_position_embeddings": 128}
+_WINDOW_BY_LAYER = {
+    "sliding_window": 24,
+    "layer_types": ["sliding_attention", "full_attention", "sliding_attention"],
+}
 _FUSED_HEADS = {"head_dim": 32, "num_key_value_heads": 4}  # their sizes follow from the width
 CONFIGS: dict[str, storage.Row] = {
     "llama": {"rope_parameters": _LLAMA3_ROTARY, "tie_word_embeddings": True},
@@ -66,6 +71,15 @@ CONFIGS: dict[str, storage.Row] = {
     "gemma3_text": {"sliding_window": 24, "sliding_window_pattern": 2, "rope_parameters": None},
     "phi3": {"head_dim": 32, "pad_token_id": None, "rope_parameters": _LONG_ROTARY},
     "olmo2": {},
+    "olmo3": {**_WINDOW_BY_LAYER, "rope_parameters": None, "rope_scaling": _YARN},
+    "smollm3": {"no_rope_layer_interval": 2, "pad_token_id": None},
+    "ministral": _WINDOW_BY_LAYER,
+    "granite": {
+        "embedding_multiplier": 12.0,
+        "attention_multiplier": 0.0625,
+        "residual_multiplier": 0.22,
+        "logits_scaling": 8.0,
+    },
 }
 
 

@@ -48,7 +48,7 @@ def recertify(params: Params, profile: str, size: int) -> list[Finding]:
         except (DepthprobeError, FileNotFoundError) as error:
             findings.append(Finding(Status.REFUSED, job.name, str(error)))
             continue
-        equal_to = plan.identity_of(job.kind, plan.pins())
+        equal_to = plan.identity_of_job(job, found.plan(profile), plan.pins())
         receipt[job.name] = {"made_by": made_by, "equal_to": equal_to, "check": evidence}
         findings.append(Finding(Status.RECERTIFIED, job.name, evidence))
     if any(finding.status == Status.RECERTIFIED for finding in findings):

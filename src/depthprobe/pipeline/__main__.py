@@ -27,8 +27,9 @@ def run_stage(name: str, profile: str | None) -> None:
     job = plan.job_of(name, planned["stages"][name], profile)
     machine = Machine.from_environment(needs_gpu=planned.get("needs_gpu", False))
     if job.stage:
-        _check_code(job, planned["stages"][name])
-        machine = machine.model_copy(update={"code": plan.identity_of(job.kind, installed_version)})
+        _check_code(job, planned)
+        code = plan.identity_of_job(job, planned, installed_version)
+        machine = machine.model_copy(update={"code": code})
     if isinstance(job.stage, Tables):
         _check_records(job.key.name)
     started = time.monotonic()
@@ -44,10 +45,11 @@ def run_stage(name: str, profile: str | None) -> None:
     provenance.note(job, profile, time.monotonic() - started, machine)
 
 
-def _check_code(job: Job, entry: Row) -> None:
+def _check_code(job: Job, planned: Row) -> None:
     """DVC would record the planned code beside another's results."""
     pins = plan.pins()
-    if plan.code_of(job, plan.identity_of(job.kind, pins)) != entry["code"]:
+    identity = plan.identity_of_job(job, planned, pins)
+    if plan.code_of(job, identity) != planned["stages"][job.name]["code"]:
         raise DepthprobeError(
             f"the code of {job.name} has changed since `plan` ran. Run that again."
         )

@@ -34,6 +34,7 @@ def accept(params: Params, folder: Path) -> tuple[list[str], dict[str, str]]:
         if path_digest(path) != path_digest(source / path):
             raise DepthprobeError(f"{path} has changes that would be lost. Commit or discard them.")
     for name, jobs in taken.items():
+        model_types = plan.read_plan(name).get("model_types", {})
         for path in [
             Folders.of(name).plan,
             *(p for job in jobs for p in job.in_git + job.in_cache),
@@ -42,6 +43,7 @@ def accept(params: Params, folder: Path) -> tuple[list[str], dict[str, str]]:
                 file.unlink()
             for file in files_in(source / path):
                 storage.copy(file, file.relative_to(source))
+        _keep_model_types(name, model_types)
         dvc_files.keep_current(name)
         dvc_calls.commit(name, ["plan", *(job.name for job in jobs)])
         plan.set_analysed([*plan.analysed(), name])
@@ -51,6 +53,13 @@ def accept(params: Params, folder: Path) -> tuple[list[str], dict[str, str]]:
         job: why for name in taken for job, why in status.once_run(found.of_records(name)).items()
     }
     return list(taken), status.by_cause(stale)
+
+
+def _keep_model_types(profile: str, earlier: dict[str, str]) -> None:
+    """A container may have had no access to the models whose results were accepted before."""
+    planned = plan.read_plan(profile)
+    planned["model_types"] = dict(sorted((earlier | planned.get("model_types", {})).items()))
+    storage.write_json(Folders.of(profile).plan, planned)
 
 
 def _finished(params: Params, profile: str, source: Path, made: set[Path]) -> list[Job]:
