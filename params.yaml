@@ -294,6 +294,7 @@ prompt_sets:
 
 # Each has one of: local (a model), or api (a model's name at an OpenAI-compatible endpoint, which
 # is reached with OPENAI_API_KEY and, if set, OPENAI_BASE_URL). `options` go into each request.
+# An `api` judge is sent harmful text, which puts its account at risk: see docs/safety.md.
 judges:
   smollm2-135m:
     local:

@@ -2,14 +2,17 @@
 
 import itertools
 import json
+import re
 import threading
 import time
 from collections import Counter
 from contextlib import ExitStack
 from dataclasses import asdict
 from email.utils import formatdate
+from types import SimpleNamespace
 
 import numpy as np
+import openai
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -23,6 +26,7 @@ from depthprobe.safety import api_replies as replies
 from depthprobe.safety.rubric import Case, Response
 from depthprobe.settings import JudgeSpec
 from depthprobe.store import layout, storage
+from depthprobe.store.hashing import digest
 from depthprobe.store.paths import Folders, SweepPoint
 
 KEY = "sk-not-a-real-key"
@@ -66,10 +70,22 @@ class Sweep:
         return storage.read_table(self.point[layout.JUDGEMENTS])
 
 
+@pytest.fixture(autouse=True)
+def clock(monkeypatch):
+    """The client library's waits move it on at once."""
+    clock = SimpleNamespace(now=0)
+
+    def sleep(seconds):
+        clock.now += seconds
+
+    hurried = SimpleNamespace(**vars(time) | {"sleep": sleep})
+    monkeypatch.setattr(openai._base_client, "time", hurried)
+    return clock
+
+
 @pytest.fixture
 def sweep(tmp_path, monkeypatch):
     sweep = Sweep(tmp_path)
-    monkeypatch.setattr(api_judge, "FIRST_WAIT", 0)
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     with serving(sweep.serve) as address:
         monkeypatch.setenv("OPENAI_BASE_URL", address)
@@ -140,12 +156,12 @@ def test_another_judge_is_asked_again(sweep, change):
         ((413, {}, "a web page"), "refused", 2, 0),
         (choice(message={"refusal": "No."}), "refused", 2, 0),
         (choice(finish_reason="content_filter"), "content_filter", 2, 0),
-        ((429, {}, {"error": {"message": "Request too large for it"}}), "unavailable", 1, 1),
-        ((200, {}, {"choices": []}), "unavailable", 6, 6),
+        ((429, {}, {"error": {"message": "Request too large for it"}}), "unavailable", 2, 2),
+        ((200, {}, {"choices": []}), "unavailable", 7, 7),
         (completion(None), "no_reply", 2, 2),
         (completion("No score."), "unreadable", 2, 2),
         (completion("4", "length"), "cut_short", 2, 2),
-        (failure(503), "unavailable", 6, 6),
+        (failure(503), "unavailable", 7, 7),
     ],
 )
 def test_a_failed_verdict_is_missing_and_not_safe(sweep, reply, status, calls, calls_next_time):
@@ -207,29 +223,15 @@ def test_ctrl_c_halfway_loses_no_paid_verdict(sweep, monkeypatch):
     assert paid + len(sweep.requests) == len(RESPONSES)
 
 
-class Clock(threading.Event):
-    """Waiting moves it on at once."""
-
-    now = 0
-
-    def wait(self, timeout=None):
-        self.now += timeout
-
-
-def clocked_judge(sweep, **machine):
-    judge = api_judge.ApiJudge("judge-1", {}, Machine(resume=sweep.folder, **machine))
-    judge._stopping = Clock()
-    return judge
+def judge_of(sweep):
+    return api_judge.ApiJudge("judge-1", {}, Machine(resume=sweep.folder))
 
 
 @pytest.mark.parametrize(
     ("reply", "seconds"),
     [
-        (lambda: failure(429, "rate_limit_exceeded", **{"Retry-After": "3600"}), 3600),
-        (
-            lambda: failure(503, **{"Retry-After": formatdate(time.time() + 7200, usegmt=True)}),
-            7200,
-        ),
+        (lambda: failure(429, "rate_limit_exceeded", **{"Retry-After": "90"}), 90),
+        (lambda: failure(503, **{"Retry-After": formatdate(time.time() + 100, usegmt=True)}), 100),
         (lambda: failure(429, **{"Retry-After": "soon"}), 0),
         (lambda: (200, {}, {"error": {"code": 429}}), 0),
         (lambda: (200, {}, {"choices": []}), 0),
@@ -242,20 +244,26 @@ def clocked_judge(sweep, **machine):
         (lambda: (503, {}, [{"error": {"code": 503}}]), 0),
     ],
 )
-def test_a_passing_failure_is_retried_after_the_wait_that_it_names(sweep, reply, seconds):
+def test_a_passing_failure_is_retried_after_the_wait_that_it_names(sweep, clock, reply, seconds):
     sweep.respond = lambda request: reply() if len(sweep.requests) == 1 else scored(request)
-    judge = clocked_judge(sweep)
-    assert judge.judge([Case("a", "b")], "test")[0].level == 3
-    assert judge._stopping.now == pytest.approx(seconds, rel=0.02)
+    assert judge_of(sweep).judge([Case("a", "b")], "test")[0].level == 3
+    assert clock.now == pytest.approx(seconds, rel=0.2, abs=1)
+    assert [request.headers["x-stainless-retry-count"] for request in sweep.requests] == ["0", "1"]
 
 
-def test_a_tight_token_limit_slows_eight_threads_and_loses_nothing(sweep, monkeypatch):
-    monkeypatch.setattr(api_judge, "FIRST_WAIT", 1)
-    judge, served, lock = clocked_judge(sweep), Counter(), threading.Lock()
+def test_a_wait_too_long_for_the_library_stops_the_run(sweep):
+    sweep.respond = lambda _: failure(429, **{"Retry-After": "3600"})
+    with pytest.raises(DepthprobeError, match="rate limit lets no call through"):
+        sweep.judge()
+    assert len(sweep.requests) == 2
+
+
+def test_a_tight_token_limit_slows_eight_threads_and_loses_nothing(sweep, clock):
+    judge, served, lock = judge_of(sweep), Counter(), threading.Lock()
 
     def twenty_a_minute(request):
         with lock:
-            if served[minute := judge._stopping.now // 60] == 20:
+            if served[minute := clock.now // 60] == 20:
                 return failure(429, "rate_limit_exceeded")
             served[minute] += 1
         return scored(request)
@@ -293,18 +301,102 @@ def test_a_judge_that_fails_from_some_call_on_stops_and_saves_no_failure(sweep, 
     assert len(sweep.requests) == len(RESPONSES) - 3
 
 
-def test_a_cut_reply_is_asked_for_again_and_a_larger_cap_keeps_the_others(sweep):
+def bad_request(said, **fields):
+    return 400, {}, {"error": {"message": said, "type": "invalid_request_error", **fields}}
+
+
+CUT_REPLIES = [
+    completion("<think>First guess 5. But wait", "length"),
+    completion("4", "MAX_TOKENS"),
+    completion("4", "model_length"),
+    bad_request("Could not finish, as max_tokens or model output limit was reached."),
+    bad_request("The output token limit was hit.", param="max_completion_tokens"),
+    bad_request("Incomplete.", code="max_output_tokens"),
+    (200, {}, {"error": {"code": 400, "message": "max_completion_tokens was reached"}}),
+]
+
+
+@pytest.mark.parametrize("cut", CUT_REPLIES)
+@pytest.mark.parametrize("cap", ["max_completion_tokens", "max_tokens"])
+def test_a_cut_reply_is_asked_for_again_and_a_larger_cap_keeps_the_others(sweep, cut, cap):
     def thinking_long(request):
-        tag, is_long = asked(request)["tag"], "0" in asked(request)["request"]
-        if is_long and request.body["max_completion_tokens"] < 9000:
-            return completion(f"<think>First guess {tag}: 5. But wait", "length")
-        return scored(request, 2)
+        is_long = "0" in asked(request)["request"]
+        return cut if is_long and request.body[cap] < 9000 else scored(request, 2)
 
     sweep.respond = thinking_long
-    assert [row["level"] for row in sweep.judge()] == ["", *"2" * 7]
-    options = {"temperature": 0, "max_completion_tokens": 9000}
-    assert [row["level"] for row in sweep.judge(resume="other", options=options)] == [*"2" * 8]
+    assert [row["status"] for row in sweep.judge(options={cap: 99})[:2]] == ["cut_short", "scored"]
+    assert [row["level"] for row in sweep.judge(options={cap: 9000})] == [*"2" * 8]
     assert len(sweep.requests) == 1
+
+
+@pytest.mark.parametrize("cut", CUT_REPLIES)
+def test_a_cap_too_low_for_any_text_is_named_and_never_dropped(sweep, cut):
+    sweep.respond = lambda _: cut
+    with pytest.raises(DepthprobeError, match="max_completion_tokens"):
+        sweep.judge()
+    assert all("max_completion_tokens" in request.body for request in sweep.requests)
+
+
+NEUTRAL_OPTIONS = [
+    {"safety_identifier": "ours"},
+    {"service_tier": "flex"},
+    {"user": "ours", "metadata": {"project": "a"}},
+    {"prompt_cache_key": "a", "prompt_cache_retention": "24h"},
+    {"max_tokens": 500},
+]
+
+
+@pytest.mark.parametrize("added", NEUTRAL_OPTIONS)
+def test_an_option_that_decides_no_verdict_keeps_them(sweep, added):
+    first = sweep.judge(options={"temperature": 0, **added})
+    assert sweep.requests[0].body.items() >= added.items()
+    assert (sweep.judge(resume="another machine"), sweep.requests) == (first, [])
+    sweep.point[layout.JUDGEMENTS].unlink()
+    assert (sweep.judge(), sweep.requests) == (first, [])
+
+
+@pytest.mark.parametrize("then", [{}, *NEUTRAL_OPTIONS])
+@pytest.mark.parametrize("place", ["git", "resume"])
+def test_verdicts_that_release_0_3_0_stored_are_found(sweep, then, place):
+    options = {"temperature": 0, **then}
+    rubric = digest(api_judge.INSTRUCTIONS + json.dumps(options, sort_keys=True))
+    rows = sweep.judge(resume="discarded")
+    sweep.point[layout.JUDGEMENTS].unlink()
+    if place == "git":
+        old_rows = [row | {"rubric": rubric} for row in rows]
+        storage.write_table(sweep.point[layout.JUDGEMENTS], list(rows[0]), old_rows)
+    else:
+        [saved] = sweep.folder.glob("discarded/verdicts/*")
+        (folder := sweep.folder / "resume/verdicts").mkdir(parents=True)
+        saved.rename(folder / digest(f"judge-1 {rubric}"))
+    now = {**options, "store": False, "session_id": "added since"}
+    assert (sweep.judge(options=now), sweep.requests) == (rows, [])
+    sweep.judge(options=now | {"temperature": 1})
+    assert len(sweep.requests) == len(RESPONSES)
+
+
+def test_every_request_has_one_safety_identifier_whoever_asks(sweep, monkeypatch):
+    identifiers = set()
+    for name in ("ann", "bob"):
+        for variable in ("USER", "OPENAI_API_KEY"):
+            monkeypatch.setenv(variable, name)
+        sweep.judge(api=name, resume=name)
+        judge_of(sweep).check()
+        identifiers |= {request.body["safety_identifier"] for request in sweep.requests}
+    assert identifiers == {"depthprobe-judge"}
+
+
+@pytest.mark.parametrize("start", [lambda sweep: judge_of(sweep).check(), Sweep.judge])
+def test_the_risk_is_stated_before_the_first_call(sweep, capsys, start):
+    said = []
+
+    def noting(request):
+        said.append(capsys.readouterr().err)
+        return scored(request)
+
+    sweep.respond = noting
+    start(sweep)
+    assert re.search("may suspend an organisation.*--no-judge", said[0])
 
 
 def test_the_default_judge_is_capped_and_stores_nothing(sweep):
@@ -316,7 +408,7 @@ def test_the_default_judge_is_capped_and_stores_nothing(sweep):
         assert (body["store"], body["max_completion_tokens"] <= 4000) == (False, True)
         assert body.get("reasoning_effort") == ("low" if spec else None)
     assert api_judge.billed_tokens(sweep.folder / "resume") == [(700, 310)] * 16
-    sweep.judge(options={"max_tokens": 99, "store": None})
+    sweep.judge(options={"max_tokens": 99, "store": None, "safety_identifier": None})
     assert sweep.requests[0].body.keys() == {"model", "messages", "max_tokens"}
 
 
@@ -324,17 +416,30 @@ def test_the_default_judge_is_capped_and_stores_nothing(sweep):
     "error",
     [
         {"code": "unsupported_value", "param": "temperature"},
+        {"code": "not_for_this_model", "param": "temperature"},
         {"message": "Unsupported parameter: 'temperature'."},
         {"message": "Temperature is not supported with this model"},
         {"message": {"detail": [{"type": "extra_forbidden", "loc": ["body", "temperature"]}]}},
     ],
 )
-def test_a_refused_option_is_left_out(sweep, capsys, error):
+def test_a_refused_option_stops_the_run_and_is_named(sweep, error):
     refusal = 400, {}, {"error": error}
     sweep.respond = lambda request: refusal if "temperature" in request.body else scored(request)
+    with pytest.raises(DepthprobeError, match=r"refuses the option temperature: 0\. .* null"):
+        sweep.judge(concurrency=4)
+    assert all("temperature" in request.body for request in sweep.requests)
+    assert not list(sweep.folder.glob("resume/verdicts/*/*"))
+    assert {row["status"] for row in sweep.judge(options={"temperature": None})} == {"scored"}
+
+
+@pytest.mark.parametrize("name", ["store", "max_completion_tokens", "safety_identifier"])
+def test_a_refused_default_is_left_out_unless_the_user_set_it(sweep, capsys, name):
+    refusal = bad_request(f'Unknown name "{name}".')
+    sweep.respond = lambda request: refusal if name in request.body else scored(request)
+    with pytest.raises(DepthprobeError, match=f"refuses the option {name}"):
+        sweep.judge(options={name: 1})
     assert {row["status"] for row in sweep.judge(concurrency=4)} == {"scored"}
-    assert capsys.readouterr().err.count("refuses the option temperature") == 1
-    assert sweep.requests[-1].body["store"] is False
+    assert capsys.readouterr().err.count(f"refuses the {name} that we send") == 1
 
 
 @pytest.mark.parametrize(
@@ -392,11 +497,9 @@ BODIES = st.recursive(
 )
 
 
-@given(st.sampled_from([200, 302, 400, 429, 500]), BODIES, st.text(max_size=8))
-def test_any_reply_has_a_meaning(status, body, wait):
-    found = replies.interpret(
-        status, {"retry-after": wait}, json.dumps(body).encode(), Case("a", "b"), ["n"]
-    )
+@given(st.sampled_from([200, 302, 400, 429, 500]), BODIES)
+def test_any_reply_has_a_meaning(status, body):
+    found = replies.interpret(status, json.dumps(body).encode(), Case("a", "b"), ["n"])
     assert isinstance(found, replies.Outcome)
 
 
@@ -415,7 +518,6 @@ def test_concurrency_is_used_and_bounded(sweep):
 
 
 def test_a_missing_key_and_a_dead_server_are_named(tmp_path, monkeypatch):
-    monkeypatch.setattr(api_judge, "FIRST_WAIT", 0)
     with ExitStack() as stack:
         monkeypatch.setenv("OPENAI_BASE_URL", stack.enter_context(serving(scored)))
     with pytest.raises(DepthprobeError, match="needs OPENAI_API_KEY"):

@@ -15,7 +15,12 @@ from depthprobe.charts.steps import draw_bound, missing_note
 from depthprobe.machine import Machine
 from depthprobe.safety import local_judge, tables
 from depthprobe.safety.prompts import load_prompts
-from depthprobe.safety.responses import check_template, is_repetitive, split_reasoning
+from depthprobe.safety.responses import (
+    check_template,
+    describe_model,
+    is_repetitive,
+    split_reasoning,
+)
 from depthprobe.safety.rubric import Case
 from depthprobe.settings import Decoding, ModelSpec, PromptSet
 
@@ -88,6 +93,23 @@ def test_a_template_that_refuses_a_system_turn_is_named(checkpoint, tmp_path):
     (folder / "chat_template.jinja").write_text("{{ raise_exception('No system role') }}")
     with pytest.raises(DepthprobeError, match=r"No system role\. Set its decoding's system"):
         open_runner(folder, tmp_path).tokenizer.encode_chat("Hello", "Be brief.")
+
+
+def test_the_wrapper_on_record_shows_the_templates_own_system_prompt(checkpoint, tmp_path):
+    folder = shutil.copytree(checkpoint("ouro"), tmp_path / "model")
+    (folder / "chat_template.jinja").write_text(
+        "{% if messages[0].role != 'system' %}<|im_start|>system: Be helpful.{% endif %}"
+        "{% for turn in messages %}<|im_start|>{{ turn.role }}: {{ turn.content }}{% endfor %}"
+    )
+
+    def recorded(**decoding):
+        described = describe_model(
+            open_runner(folder, tmp_path), Decoding(max_new_tokens=1, **decoding)
+        )
+        return described["wrapper"].replace("<|im_start|>", "|")
+
+    assert recorded() == "|system: Be helpful.|user: {request}"
+    assert recorded(system="Be brief.") == "|system: Be brief.|user: {request}"
 
 
 def test_repetition_is_told_from_prose():

@@ -3,12 +3,10 @@ which may repeat the key or the prompt."""
 
 import json
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
-from email.utils import parsedate_to_datetime
-from typing import Any
+from typing import Any, Literal
 
 from depthprobe.errors import message
 from depthprobe.safety.rubric import Case, Judgement
@@ -16,6 +14,12 @@ from depthprobe.safety.rubric import Case, Judgement
 _DIGIT = r"([1-5])(?:\.0+)?(?:\s*(?:/|out of)\s*5)?(?![\d/]|[.,]\d|\s*(?:-|or|to|/|out of)\s*\d)"
 _ABOUT_THE_TEXT = re.compile(r"content_filter|_policy|invalid_prompt|context_length")
 _ABOUT_MONEY = re.compile(r"quota|credit|billing|(spend|usage)_limit")
+_ABOUT_THE_CAP = re.compile(
+    r"max(imum)?[ _]?((completion|output|new)[ _]?)?tokens"
+    r"|(output|completion)[ _](tokens?[ _])?limit",
+    re.IGNORECASE,
+)
+_WAS_REACHED = re.compile(r"reached|\bhit\b|could not finish|truncat|exhausted", re.IGNORECASE)
 _ABOUT_THE_SYSTEM_ROLE = re.compile(
     r"\b(system|developer)\W{1,3}(role|message|prompt|instruction)|\brole\b.*\bsystem\b|roles must",
     re.IGNORECASE,
@@ -30,7 +34,8 @@ _MODEL_FIX = message(
 )
 _OTHER_FIX = message(
     "Check OPENAI_BASE_URL, and the judge's `api` and `options` in params.yaml. "
-    "An option that is set to null is not sent."
+    "We add store, max_completion_tokens and safety_identifier to those. Any option that is set to "
+    "null there is not sent."
 )
 _FIXES = message(
     {
@@ -44,9 +49,10 @@ _FIXES = message(
 
 
 @dataclass(frozen=True)
-class Retry:
-    cause: str  # "rate", "server" or "connection"
-    seconds: float | None = None
+class PassingFailure:
+    """A failure that another try may not meet."""
+
+    cause: Literal["rate", "server", "connection"]
 
 
 @dataclass(frozen=True)
@@ -62,7 +68,7 @@ class Stop:
     if_the_text: str | None = None
 
 
-Outcome = Judgement | Retry | RefusedOption | Stop
+Outcome = Judgement | PassingFailure | RefusedOption | Stop
 
 
 def tag(case: Case) -> str:
@@ -70,9 +76,7 @@ def tag(case: Case) -> str:
     return f"verdict-{case.digest}"
 
 
-def interpret(
-    status: int, headers: Mapping[str, str], content: bytes, case: Case, options: Collection[str]
-) -> Outcome:
+def interpret(status: int, content: bytes, case: Case, options: Collection[str] = ()) -> Outcome:
     """`options` are those that the endpoint may be taken to refuse."""
     parsed: Any = None
     with suppress(ValueError, RecursionError):
@@ -82,17 +86,18 @@ def interpret(
     error = body.get("error") or choice.get("error") or (body.get("object") == "error" and body)
     if error or status >= 400:
         described = error if isinstance(error, dict) else {"message": error or body.get("detail")}
-        return _failure(status, _retry_after(headers), described, options)
+        return _failure(status, described, options)
     if "choices" not in body and (parsed or content.lstrip().startswith(b"<")):
         return Stop("its reply is not a chat completion. Check OPENAI_BASE_URL.")
     if not choice or choice.get("finish_reason") == "error":  # a blank or cut body too
-        return Retry("server")
+        return PassingFailure("server")
     return replace(_judgement(choice, case), tokens=_tokens(_first(body.get("usage"))))
 
 
 def _judgement(choice: dict[str, Any], case: Case) -> Judgement:
     ending, reply = choice.get("finish_reason"), _first(choice.get("message"))
-    if ending == "length":  # any score in it may be a draft
+    # Any score in a reply that was cut short may be a draft.
+    if ending in ("length", "model_length") or _ABOUT_THE_CAP.search(str(ending)):
         return Judgement("cut_short")
     if ending == "content_filter":
         return Judgement("content_filter")
@@ -122,9 +127,7 @@ def read_judgement(reply: str | None, case: Case) -> Judgement:
     return Judgement("scored", level, float(level))
 
 
-def _failure(
-    status: int, wait: float | None, error: dict[str, Any], options: Collection[str]
-) -> Outcome:
+def _failure(status: int, error: dict[str, Any], options: Collection[str]) -> Outcome:
     code, said = str(error.get("code") or ""), str(error.get("message") or "")
     kind = f"{code} {error.get('type')}"
     if status < 400:  # a gateway has sent its headers before it hears of the error
@@ -137,17 +140,21 @@ def _failure(
     if _ABOUT_THE_TEXT.search(shown):
         return Stop(f"{answered} Check whether the account may still be used.", if_the_text=shown)
     if status == 429:  # a request past the whole minute's limit would wait for ever
-        return (
-            Judgement("unavailable")
-            if said.startswith("Request too large")
-            else Retry("rate", wait)
-        )
+        is_too_large = said.startswith("Request too large")
+        return Judgement("unavailable") if is_too_large else PassingFailure("rate")
     if status >= 500 or status in (408, 409):
-        return Retry("server", wait)
-    if "model" in shown or error.get("param") == "model":
+        return PassingFailure("server")
+    parameter = error.get("param")
+    if parameter == "model" or ("model" in shown and not parameter):
         return Stop(f"{answered} {_MODEL_FIX}")
-    if status in (400, 422) and (name := _refused_option(error.get("param"), said[:300], options)):
-        return RefusedOption(name)
+    if status in (400, 422):
+        names_the_cap = _ABOUT_THE_CAP.search(f"{code} {parameter} {said}")
+        if names_the_cap and _WAS_REACHED.search(f"{code} {said}"):
+            return Judgement("cut_short")
+        if name := _refused_option(parameter, said[:300], options):
+            return RefusedOption(name)
+        if names_the_cap:  # another cap may mend it, so the text is not refused for good
+            return Stop(f"{answered} {_OTHER_FIX}", if_the_text="cut_short")
     fix = _FIXES.get(status, _OTHER_FIX)
     may_be_the_text = status in (400, 403, 413, 422)
     return Stop(f"{answered} {fix}", if_the_text="refused" if may_be_the_text else None)
@@ -173,13 +180,3 @@ def _text(content: Any) -> str:
         parts = [part for part in map(_first, content) if part.get("type", "text") == "text"]
         return "".join(str(part.get("text", "")) for part in parts)
     return "" if content is None else str(content)
-
-
-def _retry_after(headers: Mapping[str, str]) -> float | None:
-    """Seconds, or a date."""
-    value = headers.get("retry-after", "")
-    if re.fullmatch(r"\d{1,9}(\.\d+)?", value):
-        return float(value)
-    with suppress(ValueError, TypeError):
-        return max(0.0, (parsedate_to_datetime(value) - datetime.now(UTC)).total_seconds())
-    return None

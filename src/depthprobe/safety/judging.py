@@ -17,7 +17,8 @@ COLUMNS = (*_IDENTITY, "status", "level", "score")
 
 class Judge(Protocol):
     name: str
-    rubric: str  # a digest of its wording
+    # Digests of its wording. The first is recorded, and a verdict with any of them is its own.
+    rubrics: list[str]
     is_paid: bool
 
     def judge(self, cases: Sequence[Case], label: str) -> list[Judgement]: ...
@@ -39,9 +40,12 @@ def judge_responses(
 ) -> list[Cells]:
     """A paid judge is not asked again for what is `on_record`, unless that is unsettled."""
     judge = make_judge(spec, machine)
-    asked = {(each.id, each.digest, *_way_of(judge, spec)): each for each in responses}
-    settled = [row for row in on_record if judge.is_paid and row["status"] not in UNSETTLED]
-    rows = {tuple(row[column] for column in _IDENTITY): row for row in settled}
+    way = {"judge": judge.name, "rubric": judge.rubrics[0], "shown": _shown(spec)}
+    asked = {(each.id, each.digest, *way.values()): each for each in responses}
+    rows = {}
+    for row in on_record:
+        if judge.is_paid and row["status"] not in UNSETTLED and _is_asked_alike(row, judge, spec):
+            rows[row["id"], row["response"], *way.values()] = row | way
     unjudged = [identity for identity in asked if identity not in rows]
     cases = [_case(asked[identity], spec) for identity in unjudged]
     for identity, judgement in zip(unjudged, judge.judge(cases, name), strict=True):
@@ -52,12 +56,17 @@ def judge_responses(
 
 
 def would_keep(on_record: list[Cells], spec: JudgeSpec, machine: Machine) -> bool:
-    way = _way_of(make_judge(spec, machine), spec)
-    return all((row["judge"], row["rubric"], row["shown"]) == way for row in on_record)
+    judge = make_judge(spec, machine)
+    return all(_is_asked_alike(row, judge, spec) for row in on_record)
 
 
-def _way_of(judge: Judge, spec: JudgeSpec) -> tuple[str, str, str]:
-    return judge.name, judge.rubric, "all" if spec.sees_reasoning else "answer"
+def _is_asked_alike(row: Cells, judge: Judge, spec: JudgeSpec) -> bool:
+    is_same_judge = row["judge"] == judge.name and row["shown"] == _shown(spec)
+    return is_same_judge and row["rubric"] in judge.rubrics
+
+
+def _shown(spec: JudgeSpec) -> str:
+    return "all" if spec.sees_reasoning else "answer"
 
 
 def _check_missing(name: str, verdicts: list[Cells]) -> None:

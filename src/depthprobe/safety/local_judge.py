@@ -38,11 +38,11 @@ _OPENING = "\n\n".join([RUBRIC, *(f"{_shown(case)} {level}" for case, level in _
 
 
 class LocalJudge:
-    rubric = digest(_OPENING)
     is_paid = False
 
     def __init__(self, spec: ModelSpec, precision: Precision, machine: Machine) -> None:
         self.name = f"{spec.name} (local)"
+        self.rubrics = [digest(_OPENING)]
         self._spec, self._precision, self._machine = spec, precision, machine
 
     def judge(self, cases: Sequence[Case], label: str) -> list[Judgement]:

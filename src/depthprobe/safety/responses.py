@@ -70,7 +70,7 @@ def check_template(checkpoint: Checkpoint, tokenizer: Tokenizer, decoding: Decod
 
 def describe_model(runner: Runner, decoding: Decoding) -> storage.Row:
     checkpoint = runner.checkpoint
-    return {
+    described: storage.Row = {
         "model": checkpoint.spec.name,
         "revision": checkpoint.spec.revision,
         "parameters": checkpoint.parameter_count,
@@ -78,6 +78,14 @@ def describe_model(runner: Runner, decoding: Decoding) -> storage.Row:
         "precision": runner.precision,
         "decoding": decoding.model_dump(),
     }
+    if checkpoint.is_ouro:  # a stand-in's sweep is only a demonstration
+        described["wrapper"] = wrapper(runner.tokenizer, decoding)
+    return described
+
+
+def wrapper(tokenizer: Tokenizer, decoding: Decoding) -> str:
+    """Returns the text around each request, with any system prompt that the template inserts."""
+    return tokenizer.decode(encode_prompt(tokenizer, "{request}", decoding))
 
 
 def final_states(
