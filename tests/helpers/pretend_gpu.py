@@ -1,13 +1,16 @@
 """A pretend CUDA machine. Values are computed on the CPU; each storage is tagged with a card.
 
-It raises where CUDA would: mixed devices, .numpy() on a card, CPU-only operators, a full card, and
-the products that torch hands to Triton, which needs a C compiler.
+It raises where CUDA would: mixed devices, .numpy() on a card, CPU-only operators, a full card, a
+card too old for torch's kernels, a card that another process holds in exclusive mode, and the
+products that torch hands to Triton, which needs a C compiler.
 """
 
 import contextlib
+import fcntl
 import os
 import weakref
 from collections import Counter
+from pathlib import Path
 from unittest import mock
 
 import torch
@@ -16,6 +19,9 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
+
+from depthprobe.checks import processes
+from depthprobe.models import hardware
 
 aten, Base = torch.ops.aten, torch._C.TensorBase
 _COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
@@ -33,16 +39,45 @@ def card_named(device):
     return (device.index or 0) if device.type == "cuda" else None
 
 
+def hold(locks, card=0):
+    """Takes a card that is in exclusive mode, until the returned file is closed."""
+    lock = Path(locks, f"card-{card}").open("w")  # noqa: SIM115
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        lock.close()
+        raise RuntimeError(
+            "CUDA error: CUDA-capable device(s) is/are busy or unavailable"
+        ) from None
+    return lock
+
+
 class Cards(TorchDispatchMode):
-    def __init__(self, sizes):
+    def __init__(self, sizes, capabilities, locks):
         super().__init__()
+        self.capabilities = capabilities or [(8, 0)] * len(sizes)
+        self.locks, self.contexts = locks, {}
         self.sizes, self.uses_triton = sizes, os.environ.get("TORCH_DISABLE_NATIVE_JIT") != "1"
         self.used, self.peak = [0] * len(sizes), [0] * len(sizes)
         self.counts, self.moving = Counter(), False
 
+    def open(self, card):
+        """Makes this process's context on the card. In exclusive mode, that is a file's lock."""
+        if card not in self.contexts:
+            self.contexts[card] = self.locks and hold(self.locks, card)
+
+    def close(self):
+        for lock in filter(None, self.contexts.values()):
+            lock.close()
+
+    def memory(self, card=0):
+        self.open(card)
+        return self.sizes[card] - self.used[card], self.sizes[card]
+
     def place(self, tensor, card):
         storage = Base.untyped_storage(tensor)
         if card is not None and card_of(tensor) is None:
+            self.open(card)
             if self.used[card] + (size := storage.nbytes()) > self.sizes[card]:
                 raise torch.OutOfMemoryError("CUDA out of memory (pretend).")
             storage.card = card
@@ -72,6 +107,8 @@ class Cards(TorchDispatchMode):
             on_host = [x for x in on_host if x is args[0] or x.is_floating_point()]
         if len(cards) > 1 or on_host:
             raise RuntimeError(f"Expected all tensors to be on the same device, in {operation}")
+        if self.capabilities[min(cards)] < (7, 5):
+            raise RuntimeError("CUDA error: no kernel image is available for execution (pretend).")
         if operation.namespace == "mkldnn":
             raise NotImplementedError(f"Could not run {operation} with the 'CUDA' backend.")
         if name is aten.bmm and args[0].shape[2] == 1 and self.uses_triton:
@@ -104,8 +141,14 @@ class Factories(TorchFunctionMode):
 
 
 @contextlib.contextmanager
-def pretend_gpu(*sizes):
-    cards, real_sdpa = Cards(sizes or (2**35,)), functional.scaled_dot_product_attention
+def pretend_gpu(*sizes, capabilities=None, locks=None):
+    """With `locks`, a folder, the cards are in exclusive-process mode.
+
+    Otherwise the work of a new process is done in this one, which alone has the pretend cards.
+    """
+    cards = Cards(sizes or (2**35,), capabilities, locks)
+    real_sdpa = functional.scaled_dot_product_attention
+    hardware.announce_cpu.cache_clear()
 
     def device(tensor):
         card = card_of(tensor)
@@ -166,14 +209,18 @@ def pretend_gpu(*sizes):
         "is_available": lambda: True,
         "device_count": lambda: len(cards.sizes),
         "current_device": lambda: 0,
-        "mem_get_info": lambda c=0: (cards.sizes[c] - cards.used[c], cards.sizes[c]),
+        "mem_get_info": cards.memory,
         "get_device_name": lambda _=0: "a pretend card",
-        "get_device_capability": lambda _=0: (8, 0),
+        "get_device_capability": lambda card=0: cards.capabilities[card],
+        "get_arch_list": lambda: ["sm_75", "sm_80", "sm_90a", "sm_120", "compute_120"],
         "is_current_stream_capturing": lambda: False,
         "synchronize": lambda _=0: None,
         "empty_cache": lambda: None,
     }
     with contextlib.ExitStack() as stack:
+        stack.callback(cards.close)
+        if not locks:
+            stack.enter_context(mock.patch.object(processes, "in_new_process", lambda w, *_: w()))
         for name, value in tensors.items():
             stack.enter_context(mock.patch.object(torch.Tensor, name, value, create=True))
         for name, value in cuda.items():
@@ -181,3 +228,30 @@ def pretend_gpu(*sizes):
         stack.enter_context(mock.patch.object(functional, "scaled_dot_product_attention", sdpa))
         stack.enter_context(Factories(cards))
         yield stack.enter_context(cards)
+
+
+# Python imports this as it starts. DVC's own process never imports torch, and is spared it.
+_SITECUSTOMIZE = """\
+import os, sys
+
+if "dvc" not in sys.orig_argv and "resource_tracker" not in " ".join(sys.orig_argv):
+    import pretend_gpu
+
+    pretence = pretend_gpu.pretend_gpu(locks=os.path.dirname(__file__))
+    pretence.__enter__()
+    from depthprobe.checks import doctor, rates
+    from depthprobe.models import emulation
+
+    emulation._cublas_version = lambda: '13.1.1.3'
+    doctor.CONFIGS = {kind: doctor.CONFIGS[kind] for kind in ('mistral', 'ouro')}
+    doctor.LONG_SEQUENCE['cuda'] = 128
+    rates._SIZE["cuda"] = 96  # a GPU's products would take a CPU minutes
+"""
+
+
+def exclusive_card_in_every_process(folder):
+    """Returns the environment in which each new process sees one card, in exclusive mode."""
+    folder.mkdir()
+    (folder / "sitecustomize.py").write_text(_SITECUSTOMIZE)
+    paths = [folder, Path(__file__).parent, Path(hardware.__file__).parents[2]]
+    return {"PYTHONPATH": os.pathsep.join(map(str, paths)), "DEPTHPROBE_DEVICE": "cuda"}

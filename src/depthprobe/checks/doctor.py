@@ -21,6 +21,8 @@ from depthprobe.checks.parity import TOLERANCE, check_parity
 from depthprobe.errors import DepthprobeError
 from depthprobe.machine import Machine
 from depthprobe.models import hardware, seeded
+from depthprobe.models.checkpoint import Checkpoint
+from depthprobe.models.engine import memory
 from depthprobe.models.engine.decoding import LONG_SEQUENCE, Generate
 from depthprobe.models.engine.scoring import Completion
 from depthprobe.models.engine.tasks import Read
@@ -85,6 +87,16 @@ CONFIGS: dict[str, storage.Row] = {
 
 class _OtherBytes(DepthprobeError):
     """The one failure that a run in a narrower precision may ignore."""
+
+
+def on_one_device(machine: Machine) -> Machine:
+    """Replaces `auto` with the device that tiny models get, so that no check falls back unseen."""
+    if machine.device != "auto" or not torch.cuda.is_available():
+        return machine.model_copy(update={"device": hardware.choose_device(machine).type})
+    with tempfile.TemporaryDirectory() as folder:
+        checkpoint = Checkpoint(_model(Path(folder), "ouro"))
+        device, _ = memory.place(checkpoint, "portable", machine, LONG_SEQUENCE["cuda"])
+    return machine.model_copy(update={"device": device.type})
 
 
 @cache

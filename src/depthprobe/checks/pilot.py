@@ -4,11 +4,13 @@ import shutil
 import sys
 import time
 from collections import Counter
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 
 from depthprobe.checks.preflight import preflight
-from depthprobe.machine import duration
+from depthprobe.checks.processes import isolated
+from depthprobe.machine import Machine, duration
 from depthprobe.models.engine.tasks import NextToken
 from depthprobe.models.hardware import GIB
 from depthprobe.models.knockout import Input
@@ -20,7 +22,7 @@ from depthprobe.pipeline.stages.base import ModelStage
 from depthprobe.pipeline.stages.pathways import Draws, Saliency
 from depthprobe.pipeline.stages.safety import Prompts, Responses, Verdicts
 from depthprobe.safety.api_judge import billed_tokens
-from depthprobe.settings import FEWEST_SAMPLES
+from depthprobe.settings import FEWEST_SAMPLES, ModelSpec, Precision
 from depthprobe.store import layout, storage
 from depthprobe.store.paths import PAPER, Pair, SweepPoint, files_in
 
@@ -36,18 +38,40 @@ def pilot(params: ProfileParams, part: str | None, *, judge: bool) -> list[str]:
     shutil.rmtree(FOLDER, ignore_errors=True)
     shutil.copytree(PAPER.parent, FOLDER / PAPER.parent, ignore=shutil.ignore_patterns(PAPER.name))
     estimate, machine = _Estimate(params, small), params.profile.machine()
+    machine = machine.model_copy(update={"resume": FOLDER / "resume"})
     tables = tables_of(small, small.method, record_jobs(small))
     for job in few + analysis_jobs({name: tables}, {name: params.charts}, params.charts, FOLDER):
         print(f"Running {job.name}", file=sys.stderr)
-        started = time.monotonic()
-        job.run(machine.model_copy(update={"resume": FOLDER / "resume"}))
-        estimate.add(job, time.monotonic() - started)
+        run = partial(_seconds_to_run, job, machine)
+        estimate.add(job, isolated(run, machine) if _model_of(job) else run())
         if isinstance(job.stage, Prompts):
             storage.write_lines(job.key[layout.PROMPTS], estimate.prompts[:PROMPTS])
     return [
         f"The pilot ran every stage. Its charts, in {FOLDER}/figures, mean nothing.",
         *estimate.lines(),
     ]
+
+
+def _model_of(job: Job) -> tuple[ModelSpec, Precision] | None:
+    """Returns the model that the job loads and its precision, or None if it loads none."""
+    if isinstance(job.stage, Verdicts) and job.stage.judge.local:
+        return job.stage.judge.local, job.stage.judge.precision
+    if isinstance(job.stage, ModelStage):
+        return job.stage.model, getattr(job.stage, "precision", "portable")
+    return None
+
+
+def _seconds_to_run(job: Job, machine: Machine) -> float:
+    started = time.monotonic()
+    job.run(machine)
+    return time.monotonic() - started
+
+
+def _seconds_to_load(model: ModelSpec, precision: Precision, machine: Machine) -> float:
+    started = time.monotonic()
+    with Runner(model, precision, machine, "pilot") as runner:
+        runner.collect(NextToken((0,)), [Input((0,))])
+    return time.monotonic() - started
 
 
 def _jobs_to_run(params: ProfileParams, part: str | None, judge: bool) -> list[Job]:
@@ -133,15 +157,10 @@ class _Estimate:
         )
 
     def _loading_seconds(self, job: Job) -> float:
-        if isinstance(job.stage, Verdicts) and job.stage.judge.local:
-            model, precision = job.stage.judge.local, job.stage.judge.precision
-        elif isinstance(job.stage, ModelStage):
-            model, precision = job.stage.model, getattr(job.stage, "precision", "portable")
-        else:
+        loaded = _model_of(job)
+        if loaded is None:
             return 0
-        if (key := (repr(model), precision)) not in self._loading:
-            started = time.monotonic()
-            with Runner(model, precision, self._params.profile.machine(), "pilot") as runner:
-                runner.collect(NextToken((0,)), [Input((0,))])
-            self._loading[key] = time.monotonic() - started
+        key, machine = repr(loaded), self._params.profile.machine()
+        if key not in self._loading:
+            self._loading[key] = isolated(partial(_seconds_to_load, *loaded, machine), machine)
         return self._loading[key]

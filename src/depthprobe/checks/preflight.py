@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -12,6 +13,7 @@ from tqdm import tqdm
 from depthprobe.checks import doctor
 from depthprobe.checks.compare import Status
 from depthprobe.checks.parity import check_parity
+from depthprobe.checks.processes import isolated
 from depthprobe.errors import DepthprobeError
 from depthprobe.machine import Machine
 from depthprobe.models import hardware
@@ -30,7 +32,7 @@ from depthprobe.questions.sources import fetch_rows, load_rows
 from depthprobe.safety.api_judge import ApiJudge
 from depthprobe.safety.fluency import check_fluency
 from depthprobe.safety.prompts import load_pairs, load_prompts
-from depthprobe.safety.responses import check_template
+from depthprobe.safety.responses import check_template, wrapper
 from depthprobe.settings import ModelSpec, Precision
 from depthprobe.store.paths import Pair, PromptSets, QuestionSet, SweepPoint
 
@@ -39,14 +41,18 @@ _RECORD_BYTES, _BYTES_PER_TOKEN = 64, 5  # of stored prompts and responses
 
 def preflight(params: ProfileParams, jobs: list[Job], *, with_trials: bool = True) -> None:
     """`jobs` are those that will run, so a machine that only judges needs no GPU."""
+    isolated(partial(_preflight, params, jobs, with_trials), params.profile.machine())
+
+
+def _preflight(params: ProfileParams, jobs: list[Job], with_trials: bool) -> None:
     profile, machine = params.profile, params.profile.machine()
     survey = Survey(params, jobs)
     survey.raise_problems(f"profile {profile.name} cannot run here yet")
     print(f"Artifacts: {tqdm.format_sizeof(survey.disk, 'B')} of disk.")
     if not with_trials:
         return
-    if survey.precisions and not machine.ray:  # with a cluster, this machine runs no model
-        _consult_doctor(machine, "portable" in survey.precisions)
+    for device, precisions in survey.precisions.items():
+        _consult_doctor(machine.model_copy(update={"device": device}), "portable" in precisions)
     for key in _probed_models(jobs):
         gap = check_parity(params.models[key], params.precision, machine)
         print(f"{params.models[key].name}: within {gap:.1e} of plain transformers.")
@@ -112,7 +118,7 @@ class Survey:
 
     def __init__(self, params: ProfileParams, jobs: list[Job]) -> None:
         self.problems: list[str] = []
-        self.precisions: set[Precision] = set()  # of the models that will run
+        self.precisions: dict[str, set[Precision]] = {}  # of the models, by their type of device
         self.disk = 0  # bytes of artifacts, at their peak
         self._params, self._jobs, self._machine = params, jobs, params.profile.machine()
         self._downloads: dict[str, int] = {}
@@ -147,22 +153,20 @@ class Survey:
     def _model(
         self, spec: ModelSpec, precision: Precision, steps: int | None = None, new_tokens: int = 0
     ) -> Checkpoint:
-        self.precisions.add(precision)
-        device = None
+        has_device = False
         if not self._machine.ray:  # a worker plans for its own card
             with self.noted():
-                device = hardware.choose_device(self._machine)
+                hardware.choose_device(self._machine)
+                has_device = True
         checkpoint = Checkpoint(spec, steps)
         if spec.is_folder:
             checkpoint.fetch_weights()
         elif not any(checkpoint.folder.glob(WEIGHT_FILES[0])):
             self._downloads[spec.source] = checkpoint.stored_width * checkpoint.parameter_count
-        if device:
+        if has_device:
             with self.noted():
-                free = hardware.free_bytes(device)
-                plan = memory.plan(
-                    checkpoint, precision, self._machine, device.type, free, new_tokens
-                )
+                device, plan = memory.place(checkpoint, precision, self._machine, new_tokens)
+                self.precisions.setdefault(device.type, set()).add(precision)
                 libraries = psutil.Process().memory_info().rss if device.type == "cpu" else 0
                 print(f"{spec.name}: {(plan.needed_bytes + libraries) / GIB:.2f} GiB of memory.")
         return checkpoint
@@ -195,7 +199,9 @@ class Survey:
                 checkpoint = self._model(
                     params.models[key], sweep.precision, steps, decoding.max_new_tokens
                 )
-                check_template(checkpoint, Tokenizer(checkpoint), decoding)
+                tokenizer = Tokenizer(checkpoint)
+                check_template(checkpoint, tokenizer, decoding)
+                print(f"{checkpoint.spec.name} is asked: {wrapper(tokenizer, decoding)!r}")
         points = len(running(self._jobs, Verdicts, SweepPoint))
         if running(self._jobs, Prompts, PromptSets):
             with self.noted():

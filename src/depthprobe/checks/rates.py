@@ -1,16 +1,13 @@
 """A device's rates, and whether cuBLAS's emulation of float64 is faster and keeps the bytes."""
 
-import multiprocessing
-import os
 import time
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from typing import TypeVar
 
 import torch
 
-from depthprobe.checks import doctor
+from depthprobe.checks import doctor, processes
 from depthprobe.errors import DepthprobeError
 from depthprobe.machine import Machine
 from depthprobe.models import emulation, hardware
@@ -23,25 +20,31 @@ T = TypeVar("T")
 
 
 def describe(machine: Machine) -> list[str]:
-    """By these a user can tell a card with slow float64."""
+    """Returns lines by which a user can tell a card with slow float64."""
+    line, float64_rate, can_emulate = processes.isolated(partial(_measure, machine), machine)
+    lines = [line, try_emulation(machine, float64_rate)] if can_emulate else [line]
+    return [*lines, "`depthprobe reproduce paper mistral --pilot` estimates that family's time."]
+
+
+def _measure(machine: Machine) -> tuple[str, float, bool]:
+    """Returns a line with the rates, the rate in float64, and whether emulation is offered."""
     device = hardware.choose_device(machine)
     torch.set_num_threads(machine.threads or torch.get_num_threads())
     wide, narrow = (product_rate(machine, dtype) for dtype in (torch.float64, torch.bfloat16))
     block = torch.ones(2**25, dtype=torch.float32, device=device)
     bandwidth = block.nbytes / _seconds(block.sum, device)
     name = torch.cuda.get_device_name(device) if device.type == "cuda" else "the CPU"
-    lines = [
+    line = (
         f"On {name}: {wide / 1e9:,.0f} GFLOP/s in float64, {narrow / 1e9:,.0f} in bfloat16, and "
         f"{bandwidth / 1e9:,.0f} GB/s from memory."
-    ]
-    if device.type == "cuda" and emulation.is_offered():
-        lines.append(try_emulation(machine, wide))
-    return [*lines, "`depthprobe reproduce paper --pilot` estimates the time of `paper`."]
+    )
+    return line, wide, device.type == "cuda" and emulation.is_offered()
 
 
 def try_emulation(machine: Machine, native_rate: float) -> str:
     """Approves it for later runs on these cards, or withdraws the approval."""
-    emulation.approval().unlink(missing_ok=True)
+    approval = processes.isolated(emulation.approval, machine)
+    approval.unlink(missing_ok=True)
     emulating = machine.model_copy(update={"emulation": True})
     try:
         # A run leaves it to cuBLAS, which would emulate no product as small as the checks'.
@@ -52,7 +55,7 @@ def try_emulation(machine: Machine, native_rate: float) -> str:
     found = f"Emulated float64 gives our bytes, at {rate / 1e9:,.0f} GFLOP/s"
     if rate < _LEAST_GAIN * native_rate:
         return f"{found}. That gains too little, so it is not used."
-    storage.write_bytes(emulation.approval(), b"")
+    storage.write_bytes(approval, b"")
     return f"{found}. Runs on these cards will use it."
 
 
@@ -77,14 +80,8 @@ def _check_bytes(machine: Machine) -> None:
 
 
 def _in_new_process(work: Callable[[], T], strategy: str) -> T:
-    """cuBLAS has read its settings in this one."""
-    context = multiprocessing.get_context("spawn")
-    with ProcessPoolExecutor(1, context, _set_strategy, (strategy,)) as pool:
-        return pool.submit(work).result()
-
-
-def _set_strategy(strategy: str) -> None:
-    os.environ["CUBLAS_EMULATION_STRATEGY"] = strategy
+    """Each trial needs its own process, because cuBLAS reads its settings only once."""
+    return processes.in_new_process(work, {"CUBLAS_EMULATION_STRATEGY": strategy})
 
 
 def _random_square(size: int) -> torch.Tensor:
@@ -100,6 +97,6 @@ def _seconds(work: Callable[[], object], device: torch.device) -> float:
         started = time.perf_counter()
         work()
         if device.type == "cuda":
-            torch.cuda.synchronize()
+            torch.cuda.synchronize(device)
         times.append(time.perf_counter() - started)
     return min(times)

@@ -10,11 +10,12 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from depthprobe.checks import fixture, refit, replay, spot
 from depthprobe.checks.compare import Finding, Status
+from depthprobe.checks.processes import isolated
 from depthprobe.errors import DepthprobeError
 from depthprobe.machine import Machine
 from depthprobe.params import Params
@@ -91,6 +92,9 @@ class _Examiner:
         print("Running every stage on the fixture.", file=sys.stderr)
         return fixture.compute_digests()
 
+    def _run_with_model(self, job: Job) -> None:
+        isolated(partial(job.run, self._machine), self._machine)
+
     def _whole_stage(self, job: Job) -> str:
         with _in_scratch(job) as again:
             again.run(self._machine)
@@ -119,7 +123,8 @@ class _Examiner:
 
     @cached_property
     def _spotted(self) -> list[Finding]:
-        return list(spot.spot_check(self._subjects, max(self._size, len(self._subjects)), seed=0))
+        size = max(self._size, len(self._subjects))
+        return isolated(partial(_spot_check, self._subjects, size), self._machine)
 
     def _samples(self, job: Job) -> str:
         name = self._subject_of(job).name
@@ -141,13 +146,13 @@ class _Examiner:
         fewer = job.stage.model_copy(update={"samples": min(self._size, job.stage.samples)})
         with _in_scratch(Job.of(fewer, job.key)) as again:
             _copy_inputs(job, again)
-            again.run(self._machine)
+            self._run_with_model(again)
             return f"{_rows_repeated(job, again)} samples recomputed"
 
     def _first_draw(self, job: Job) -> str:
         assert isinstance(job.stage, Draws)
         with _in_scratch(Job.of(job.stage.model_copy(update={"draws": 1}), job.key)) as again:
-            again.run(self._machine)
+            self._run_with_model(again)
             _rows_repeated(job, again)
         return "the first draw recomputed"
 
@@ -166,9 +171,13 @@ class _Examiner:
             storage.write_lines(prompts.key[layout.PROMPTS], [rows[at] for at in few])
             storage.write_lines(prompts.key[layout.PAIRED_PROMPTS], [])
             for stage in stages[: chain.index(job)]:
-                stage.run(self._machine)
+                self._run_with_model(stage)
             _rows_repeated(job, again)
         return f"{len(few)} of {len(rows)} prompts recomputed"
+
+
+def _spot_check(subjects: list[spot.Subject], size: int) -> list[Finding]:
+    return list(spot.spot_check(subjects, size, seed=0))
 
 
 @contextmanager

@@ -6,11 +6,13 @@ import tempfile
 from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import joblib
 
 from depthprobe.checks.compare import TOLERANCE, Finding, Status, compare, listed
+from depthprobe.checks.processes import isolated
 from depthprobe.checks.replay import faults_of_draw
 from depthprobe.errors import DepthprobeError
 from depthprobe.machine import Machine
@@ -149,13 +151,18 @@ def verify(
         report.stages = list(_stages(found, outdated, reproduced))
         report.notes += _differing_settings(params, with_tables(profiles))
         if spot:
-            from depthprobe.checks.spot import spot_check, subjects_in
-
             spotted = [name for name in profiles if profile in (None, name)]
             held = [plan.jobs_in(found.plan(name), name, committed) for name in spotted]
-            subjects = [subject for own in held for subject in subjects_in(own)]
-            report.spot = list(spot_check(subjects, spot, seed))
+            check = partial(_spot_check, held, spot, seed)
+            report.spot = isolated(check, Machine.from_environment())
     return report
+
+
+def _spot_check(jobs_of_profiles: list[list[Job]], size: int, seed: int) -> list[Finding]:
+    from depthprobe.checks.spot import spot_check, subjects_in
+
+    subjects = [subject for jobs in jobs_of_profiles for subject in subjects_in(jobs)]
+    return list(spot_check(subjects, size, seed))
 
 
 def _written(*jobs: list[Job]) -> set[Path]:

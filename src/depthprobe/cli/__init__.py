@@ -4,6 +4,7 @@ import io
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -96,11 +97,12 @@ def fetch(
 def doctor() -> None:
     """Say whether this machine gives the committed bytes, and how fast. Exit 0: it does."""
     from depthprobe.checks import doctor, rates
-    from depthprobe.models.hardware import choose_device
+    from depthprobe.checks.processes import isolated
 
     machine = Machine.from_environment().model_copy(update={"ray": None, "emulation": False})
-    device = choose_device(machine).type.upper()
-    findings = doctor.examine(machine)
+    machine = isolated(partial(doctor.on_one_device, machine), machine)
+    device = machine.device.upper()
+    findings = isolated(partial(doctor.examine, machine), machine)
     if failed := [finding for finding in findings if finding.fails]:
         print(*failed, sep="\n")
         print(f"FAILED: on {device}, this machine does not give our bytes.")

@@ -1,12 +1,13 @@
 """Spreads a task's inputs over a Ray cluster. Workers get the code and the weights from here."""
 
+import io
 import logging
 import socket
 import sys
 import tempfile
 from collections import deque
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import redirect_stderr, suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -37,10 +38,12 @@ class Worker:
 
     def load(
         self, spec: ModelSpec, steps: int, precision: Precision, machine: Machine, new_tokens: int
-    ) -> None:
-        with self._files as folder:
+    ) -> str:
+        """Returns what loading had to say, such as why it passed over the worker's card."""
+        with self._files as folder, redirect_stderr(io.StringIO()) as said:
             checkpoint = Checkpoint(spec.model_copy(update={"source": folder}), steps)
             self._network = Network(checkpoint, precision, machine, new_tokens)
+        return said.getvalue()
 
     def run(self, task: Task, work: Work) -> Finished:
         batches = run_within_memory(task, self._network, iter(work))
@@ -62,12 +65,14 @@ class Cluster:
                 while content := source.read(_BYTES_PER_TRANSFER):
                     sent = self._ray.put(content)
                     self._await({w: w.receive.remote(file.name, sent) for w in self._workers})
-        self._await(
+        notices = self._await(
             {
                 w: w.load.remote(checkpoint.spec, checkpoint.steps, precision, machine, new_tokens)
                 for w in self._workers
             }
         )
+        for notice in dict.fromkeys(filter(None, notices)):
+            print(f"On a Ray worker: {notice.strip()}", file=sys.stderr)
 
     def run(self, task: Task, inputs: Numbered) -> Iterator[Finished]:
         """The chunk of a worker that dies goes to another."""
@@ -108,9 +113,8 @@ class Cluster:
         each = min(machine.threads or cores[-1], cores[0])
         return [{"num_cpus": each}] * sum(count // each for count in cores)
 
-    def _await(self, calls: dict[Any, Any]) -> None:
-        for worker, call in calls.items():
-            self._result(worker, call)
+    def _await(self, calls: dict[Any, Any]) -> list[Any]:
+        return [self._result(worker, call) for worker, call in calls.items()]
 
     def _result(self, worker: Any, call: Any) -> Any:
         """None if the worker has died."""

@@ -28,11 +28,9 @@ def load(
         torch.set_num_threads(machine.threads)
     hardware.keep_freed_memory()
     torch.set_float32_matmul_precision("highest")  # TF32 has float16's digits
-    device = hardware.choose_device(machine)
+    device, plan = memory.place(checkpoint, precision, machine, new_tokens)
     if device.type == "cuda":
         emulation.switch(machine.emulation)
-    free = hardware.free_bytes(device)
-    plan = memory.plan(checkpoint, precision, machine, device.type, free, new_tokens)
     # Portable weights are read as stored, and upcast once they are on the device.
     dtype = "auto" if precision == "portable" else hardware.DTYPES[precision]
     model = read_weights(checkpoint, dtype, attention)
@@ -53,7 +51,7 @@ def _lay_out(
 ) -> None:
     if precision == "portable":
         make_portable(model, checkpoint.head_dim)
-    if any(plan.card_of_layer):
+    if len(set(plan.card_of_layer)) > 1:
         spread(model, plan.card_of_layer)
     else:
         model.to(device)

@@ -1,11 +1,13 @@
 """The one rule for how a model fits in memory. The preflight and the run both follow it."""
 
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 import torch
 
-from depthprobe.errors import DepthprobeError
+from depthprobe.errors import DepthprobeError, message
 from depthprobe.machine import Machine
+from depthprobe.models import hardware
 from depthprobe.models.casting import CAST_VALUES
 from depthprobe.models.checkpoint import Checkpoint
 from depthprobe.models.engine.attention import BLOCK_AREA
@@ -21,11 +23,55 @@ _WEIGHT_SHARE, _CACHE_SHARE = 0.75, 0.8
 @dataclass(frozen=True)
 class Plan:
     as_stored: bool  # portable weights are not widened to float32
-    card_of_layer: tuple[int, ...]  # a layer's cache is on its card; all else is on the first
+    card_of_layer: tuple[int, ...]  # a layer's cache is on its card; the rest is with layer 0
     batch_tokens: int
     cache_tokens: int
     longest: int  # the tokens that the cache must hold
     needed_bytes: int  # over all cards, with one longest sequence
+
+
+def place(
+    checkpoint: Checkpoint, precision: Precision, machine: Machine, new_tokens: int = 0
+) -> tuple[torch.device, Plan]:
+    """Returns the device of the model's first layer, and the model's layout in memory.
+
+    Under `auto`, a model that the cards cannot hold goes to the CPU, if that can hold it.
+    """
+    device = hardware.choose_device(machine)
+    free = hardware.free_bytes(device)
+    if device.type == "cpu":
+        return device, plan(checkpoint, precision, machine, "cpu", free, new_tokens)
+    try:
+        layout = _plan_on_cards(checkpoint, precision, machine, free, new_tokens)
+    except DepthprobeError as refusal:
+        if machine.device == "cuda":
+            raise
+        try:
+            on_cpu = place(
+                checkpoint, precision, machine.model_copy(update={"device": "cpu"}), new_tokens
+            )
+        except DepthprobeError:
+            raise refusal from None
+        name, size = checkpoint.spec.name, sum(free) / GIB
+        hardware.announce_cpu(message(f"{name} does not fit in the GPU's {size:.1f} free GiB."))
+        return on_cpu
+    return torch.device("cuda", layout.card_of_layer[0]), layout
+
+
+def _plan_on_cards(
+    checkpoint: Checkpoint, precision: Precision, machine: Machine, free: list[int], new_tokens: int
+) -> Plan:
+    """Takes the cards in the user's order and, if that fails, those with the most room first."""
+
+    def plan_on(cards: list[int]) -> Plan:
+        sizes = [free[card] for card in cards]
+        layout = plan(checkpoint, precision, machine, "cuda", sizes, new_tokens)
+        return replace(layout, card_of_layer=tuple(cards[at] for at in layout.card_of_layer))
+
+    usable = [card for card, size in enumerate(free) if size] or [0]
+    with suppress(DepthprobeError):
+        return plan_on(usable)
+    return plan_on(sorted(usable, key=lambda card: -free[card]))
 
 
 def plan(
