@@ -22,7 +22,8 @@ if [ ! -e "$out/.gitignore" ] || ! mkdir -p "$workspace" "$out/home" 2> /dev/nul
 fi
 # A --user that has no account has no home and no name.
 export HOME="$out/home" USER="${USER:-reviewer}" HF_HOME="${HF_HOME:-$out/huggingface}"
-export DVC_NO_ANALYTICS=1 DVC_SITE_CACHE_DIR="$out/home/dvc"
+# DVC keeps SQLite files there, whose locks fail on a cluster's shared disk.
+export DVC_NO_ANALYTICS=1 DVC_SITE_CACHE_DIR="${DVC_SITE_CACHE_DIR:-/tmp/depthprobe-dvc-$(id -u)}"
 export DEPTHPROBE_REFERENCE="$image" PYTHONPATH="$workspace/src"
 cd "$workspace"
 

@@ -96,20 +96,24 @@ def test_from_a_clone_to_a_pull_request(checkpoint, tmp_path, monkeypatch):
             before = len(calls)
             if line.endswith("llama"):
                 kill_at(line, "activations@")
+            if line.endswith("--no-judge"):
+                pilot = run("depthprobe reproduce paper ouro --pilot")
+                before = len(calls)
             if line.endswith("ouro"):
                 outage.add(f"{SECRET} 0")
                 assert "1 unreadable" in run(line)
                 outage.clear()
                 before = len(calls)
             printed[line] = run(line)
-            if line.endswith(("--no-judge", "mistral", "llama")):
+            if line.endswith(("--no-judge", "--pilot", "mistral", "llama")):
                 assert len(calls) == before
             if line.endswith("ouro"):  # after the preflight's harmless test, only what was missing
                 assert {case["request"] for case in calls[before + 1 :]} == {f"{SECRET} 0"}
 
     said = {line.split()[-1]: text for line, text in printed.items()}
     assert "PASSED" in said["doctor"]
-    assert re.search(r"The judge: 12 calls, 8,400 to 8,400 input .* 3,720 output", said["--pilot"])
+    assert re.search(r"The judge: 12 calls, 8,400 to 8,400 input .* 3,720 output", pilot)
+    assert "The full run, in proportion" in said["--pilot"]
     assert "depthprobe.pipeline answers@" not in said["llama"]
     assert "2 stages wait for the judge" in said["--no-judge"]
     assert git("status", "--porcelain") == ""

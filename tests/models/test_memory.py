@@ -13,7 +13,6 @@ from tiny import make_tokenizer
 
 from depthprobe import DepthprobeError, params
 from depthprobe.checks.preflight import Survey
-from depthprobe.machine import Machine
 from depthprobe.models import hardware
 from depthprobe.models.checkpoint import Checkpoint
 from depthprobe.models.engine import loading, network
@@ -39,7 +38,7 @@ def simulate(tmp_path, monkeypatch):
         (tmp_path / "config.json").write_text(json.dumps(SHAPES[key][0] | {"dtype": "bfloat16"}))
         make_tokenizer(False).save_pretrained(tmp_path)
         safetensors.torch.save_file({}, tmp_path / "model.safetensors")
-        monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+        monkeypatch.setattr(hardware, "choose_device", lambda _: torch.device("cuda"))
         monkeypatch.setattr(hardware, "free_bytes", lambda _: [int(c * 2**30) for c in cards])
         monkeypatch.setattr(torch.nn.Module, "to", lambda model, _: model)
         monkeypatch.setattr(loading, "spread", lambda *_: None)
@@ -57,7 +56,8 @@ def simulate(tmp_path, monkeypatch):
         survey = Survey(loaded, [job for job in jobs if job.kind != "verdicts"])
         checkpoint = Checkpoint(spec, 8 if is_ouro else None)
         assert checkpoint.parameter_count == SHAPES[key][1]
-        given = ("bfloat16", Machine(), new_tokens) if is_ouro else ("portable", Machine())
+        machine = loaded.profile.machine()
+        given = ("bfloat16", machine, new_tokens) if is_ouro else ("portable", machine)
         problems = [problem for problem in survey.problems if "the disk of" not in problem]
         return problems, lambda: network.Network(checkpoint, *given)
 
@@ -89,6 +89,15 @@ def test_the_preflight_and_the_run_agree(simulate, key, cards):
         per_token = 2 * config.num_key_value_heads * config.head_dim * (16 if "ouro" in key else 8)
         held[card] += loaded.cache_tokens * per_token
     assert all(size < (CARDS[cards][card] - 1) * 2**30 for card, size in held.items())
+
+
+def test_the_readmes_first_pilot_fits_one_24_gb_card(simulate):
+    readme = (ROOT / "README.md").read_text()
+    family = re.search(r"depthprobe reproduce paper (\w*) ?--pilot", readme)[1]
+    models = params.load(ROOT / "params.yaml").models
+    keys = [key for key in SHAPES if models[key].family == family]
+    assert keys
+    assert [simulate(key, CARDS["24"])[0] for key in keys] == [[]] * len(keys)
 
 
 def test_a_refusal_says_what_to_set_and_that_fits(simulate):
