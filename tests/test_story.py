@@ -14,7 +14,18 @@ from pathlib import Path
 
 import pytest
 import tiny
-from support import ROOT, SECRET, asked, completion, editing, git, serving, staged_text
+from support import (
+    ROOT,
+    SECRET,
+    asked,
+    command,
+    completion,
+    editing,
+    empty_checkout,
+    git,
+    serving,
+    staged_text,
+)
 
 from depthprobe.store import storage
 
@@ -72,6 +83,24 @@ def use_tiny_models(checkpoint, folder):
         loaded["decoding"]["ouro-1_4b-thinking"].update(max_new_tokens=6, max_perplexity=1e9)
 
 
+@pytest.mark.parametrize("family", ["mistral", "ouro"])
+def test_a_pilot_of_one_family(checkpoint, tmp_path, monkeypatch, family):
+    monkeypatch.chdir(empty_checkout(tmp_path / "checkout"))
+    use_tiny_models(checkpoint, tmp_path)
+    tiny.write_benchmarks(tmp_path / "data", [checkpoint("mistral"), checkpoint("llama")])
+    given = {"DEPTHPROBE_DATA": tmp_path / "data", "DEPTHPROBE_DEVICE": "cpu"}
+    with serving(lambda request: completion(f"{asked(request)['tag']}: 1")) as address:
+        for name, value in (given | {"OPENAI_API_KEY": "key", "OPENAI_BASE_URL": address}).items():
+            monkeypatch.setenv(name, str(value))
+        result = command("reproduce", "paper", family, "--pilot")
+    assert result.code == 0, result.text
+    assert list(Path("build/pilot/figures/paper").glob(f"{family}_*.png"))
+    assert ("may suspend an organisation" in result.text) == (family == "ouro")
+    if family == "ouro":
+        assert re.search(r"The judge: 12 calls, 8,400 to 8,400 input .* 3,720 output", result.text)
+        assert re.search(r"is asked: .*user.*\{request\}", result.text)
+
+
 def test_from_a_clone_to_a_pull_request(checkpoint, tmp_path, monkeypatch):
     calls, outage = [], set()
 
@@ -96,9 +125,6 @@ def test_from_a_clone_to_a_pull_request(checkpoint, tmp_path, monkeypatch):
             before = len(calls)
             if line.endswith("llama"):
                 kill_at(line, "activations@")
-            if line.endswith("--no-judge"):
-                pilot = run("depthprobe reproduce paper ouro --pilot")
-                before = len(calls)
             if line.endswith("ouro"):
                 outage.add(f"{SECRET} 0")
                 assert "1 unreadable" in run(line)
@@ -112,7 +138,6 @@ def test_from_a_clone_to_a_pull_request(checkpoint, tmp_path, monkeypatch):
 
     said = {line.split()[-1]: text for line, text in printed.items()}
     assert "PASSED" in said["doctor"]
-    assert re.search(r"The judge: 12 calls, 8,400 to 8,400 input .* 3,720 output", pilot)
     assert "The full run, in proportion" in said["--pilot"]
     assert "depthprobe.pipeline answers@" not in said["llama"]
     assert "2 stages wait for the judge" in said["--no-judge"]
