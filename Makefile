@@ -29,8 +29,9 @@ lint: install
 	"$(VENV)/bin/ruff" format --check .
 	"$(VENV)/bin/mypy"
 
+# These two variables would hold OpenBLAS to older kernels.
 bench: install build/rivals/installed
-	"$(VENV)/bin/python" -m bench --rivals build/rivals/bin/python $(ONLY)
+	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE "$(VENV)/bin/python" -m bench --rivals build/rivals/bin/python $(ONLY)
 
 install: $(VENV)/installed
 

@@ -7,9 +7,14 @@ import platform
 import tempfile
 from pathlib import Path
 
-from bench.jobs import JOBS, Bench
-from depthprobe.errors import reported
+from depthprobe.errors import reported  # before torch, as in our commands
+from depthprobe.models import numpy_products
 from depthprobe.store import storage
+
+# isort: split
+import torch
+
+from bench.jobs import JOBS, Bench
 
 OUTPUT = Path("build/bench.json")
 
@@ -25,7 +30,14 @@ def main() -> None:
     with reported(), tempfile.TemporaryDirectory() as folder:
         bench = Bench(Path(folder), given.rivals, given.questions)
         figures = storage.read_json(OUTPUT) if given.jobs and OUTPUT.exists() else {}
-        figures["machine"] = {"platform": platform.platform(), "cores": os.cpu_count()}
+        figures["machine"] = {
+            "platform": platform.platform(),
+            "processor": torch.cpu.get_capabilities().get("cpu_name"),
+            "cores": os.cpu_count(),
+            "torch_kernels": torch.backends.cpu.get_cpu_capability(),
+            "openblas_kernels": numpy_products.kernels(),
+            "products": "numpy" if numpy_products.are_faster() else "torch",
+        }
         for name in given.jobs or JOBS:
             found = JOBS[name](bench)
             storage.write_json(OUTPUT, figures := figures | found)

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from bench import ours, sampling, scorer
+from depthprobe import processor
 from depthprobe.errors import DepthprobeError
 from depthprobe.models import seeded
 
@@ -42,7 +43,10 @@ class Bench:
         """`name` is a rival, or a precision of ours."""
         has_own = name in ("nnsight", "transformer_lens", "llama_cpp")
         python = self.rivals_python if has_own else sys.executable
-        return self.run(name, [python, "-m", "bench.race", race, name, folder, size])
+        call = [python, "-m", "bench.race", race, name, folder, size]
+        if name not in ("portable", "float32"):  # a rival keeps torch's own setting of its threads
+            call = ["env", "-u", processor.SPIN_COUNT, *call]
+        return self.run(name, call)
 
     def run(self, name: str, call: list[Any]) -> Figures:
         print(f"Running {name}.", file=sys.stderr)
@@ -67,6 +71,7 @@ def pathways(bench: Bench) -> Figures:
     size, job = bench.questions, bench.scratch / "job"
     peaks = [_fresh(ours.peak_flops)]
     own = {name: _fresh(ours.measure, name, size, job) for name in ("portable", "float32")}
+    own["torch_products"] = _fresh(ours.measure, "portable", size, job, ours.MODEL, "torch")
     names = ["prefix_cached", "transformers", "nnsight", "transformer_lens"]
     theirs = {name: bench.race("pathways", name, job, size)["seconds"] for name in names}
     peaks.append(_fresh(ours.peak_flops))
@@ -79,6 +84,7 @@ def pathways(bench: Bench) -> Figures:
         found["portable_answers_vs_llama_cpp"] = answering / portable["answer_seconds"]
     rate = portable["knockout_flop"] / portable["knockout_seconds"]
     return found | {
+        "portable_vs_torch_products": own["torch_products"]["seconds"] / portable["seconds"],
         "portable_answers_vs_float32": float32["answer_seconds"] / portable["answer_seconds"],
         "portable_share_of_peak": rate / max(max(each.values()) for each in peaks),
         "rivals_seconds": theirs,

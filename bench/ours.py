@@ -28,7 +28,7 @@ CONDITIONS = ("clean", "exact", "random")  # those of the published experiment
 
 
 def measure(
-    precision: Precision, size: int, job: Path | None, model: str = MODEL
+    precision: Precision, size: int, job: Path | None, model: str = MODEL, products: str = "auto"
 ) -> dict[str, float]:
     """The first call for a `job` folder writes the job there; later ones must agree with it."""
     loaded = params.load()
@@ -37,7 +37,7 @@ def measure(
     settings = loaded.answers.model_copy(update={"drop": []})
     with tempfile.TemporaryDirectory() as scratch:
         # With `code`, it saves its progress as a stage does.
-        machine = Machine(device="cpu", resume=Path(scratch), code="bench")
+        machine = Machine(device="cpu", resume=Path(scratch), code="bench", products=products)
         with Runner(loaded.models[model], precision, machine, "bench") as runner:
             # Other questions, or their saved results would be found on the clock.
             _run(runner, in_sampling_order(rows)[-CHECKED_FIRST:], settings, Path(scratch), None)

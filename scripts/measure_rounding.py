@@ -1,4 +1,4 @@
-"""Measures how far two sets of kernels differ, and what that means for the `paper` profile's bytes.
+"""Measures how far NumPy's kernels and torch's plainest differ, and what that means for `paper`.
 
 python scripts/measure_rounding.py   # after `make reproduce`, whose activations it fits
 """
@@ -33,6 +33,7 @@ OTHER_KERNELS = {
     "MKL_CBWR": "COMPATIBLE",
     "ATEN_CPU_CAPABILITY": "default",
     "OPENBLAS_CORETYPE": "Nehalem",
+    "DEPTHPROBE_PRODUCTS": "torch",
     "GLIBC_TUNABLES": "glibc.cpu.hwcaps=-FMA,-AVX2",
     "DEPTHPROBE_BATCH_TOKENS": "97",
 }
@@ -133,7 +134,10 @@ def inject(values: np.ndarray, difference: np.ndarray, folder: Path, runs: int =
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         found = []
-        for name, kernels in {"default": {}, "other": OTHER_KERNELS}.items():
+        for name, kernels in {
+            "numpy": {"DEPTHPROBE_PRODUCTS": "numpy"},
+            "other": OTHER_KERNELS,
+        }.items():
             file = Path(folder, f"{name}.npz")
             subprocess.run([sys.executable, __file__, file], env=os.environ | kernels, check=True)
             found.append(dict(np.load(file)))

@@ -4,6 +4,8 @@ import os
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from depthprobe import processor
+
 if TYPE_CHECKING:
     from depthprobe.api import run
     from depthprobe.errors import DepthprobeError
@@ -15,6 +17,7 @@ if TYPE_CHECKING:
 
 # torch reads this on import. It would compile a CUDA product with Triton, and need a C compiler.
 os.environ.setdefault("TORCH_DISABLE_NATIVE_JIT", "1")
+processor.let_idle_threads_sleep()
 
 # Imported on first use, since every stage's process imports this package.
 _MODULES = {

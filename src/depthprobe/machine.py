@@ -23,6 +23,7 @@ class Machine(BaseSettings):
     batch_tokens: PositiveInt | None = None
     cache_gib: PositiveFloat | None = None
     weights: Literal["auto", "wide", "narrow"] = "auto"
+    products: Literal["auto", "numpy", "torch"] = "auto"  # the library that multiplies on a CPU
     data: Path | None = None
     resume: Path = Path("build/resume")
     ray: str | None = None

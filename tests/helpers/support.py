@@ -18,6 +18,7 @@ from ruamel.yaml import YAML
 from safetensors import safe_open
 
 from depthprobe import cli
+from depthprobe.models import numpy_products
 from depthprobe.pipeline.plan import set_analysed
 
 ROOT = Path(__file__).parents[2]
@@ -26,7 +27,7 @@ SECRET = "A LICENSED REQUEST".lower()  # computed, as a clone of these tests is 
 OTHER_KERNELS = {
     "MKL_CBWR": "COMPATIBLE",
     "ATEN_CPU_CAPABILITY": "default",
-    "OPENBLAS_CORETYPE": "Nehalem",
+    "DEPTHPROBE_PRODUCTS": "torch" if numpy_products.are_faster() else "numpy",
 }
 SOURCES = ["src", "inputs", "paper", "dvc.yaml", "params.yaml", ".dvc/config", ".dvc/.gitignore"]
 SOURCES += ["constraints.txt", ".dvcignore", ".gitignore", ".gitattributes"]

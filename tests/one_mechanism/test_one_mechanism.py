@@ -195,7 +195,7 @@ def test_the_studys_tables_keep_their_bytes_under_other_kernels(tmp_path):
         "jobs = {job.name: job for job in plan.jobs_in(plan.read_plan(None), None)}\n"
         "jobs['tables@study'].run(Machine())"
     )
-    kernels = {name: value for name, value in OTHER_KERNELS.items() if "OPENBLAS" not in name}
+    kernels = dict(OTHER_KERNELS)
     kernels["NPY_DISABLE_CPU_FEATURES"] = " ".join(
         np.show_config("dicts")["SIMD Extensions"].get("found", [])
     )

@@ -7,6 +7,8 @@ from jaxtyping import Float
 from torch import Tensor, nn
 from transformers.pytorch_utils import Conv1D
 
+from depthprobe.models import numpy_products
+
 # Weights cast at one time: what a processor's cache holds, or enough to keep a GPU busy.
 CAST_VALUES = {"cpu": 3 * 2**20, "cuda": 2**26}
 _FEW_ROWS = 128  # these wait for memory rather than arithmetic, and gain from a third of that
@@ -21,13 +23,15 @@ class CastingLinear(nn.Module):
         self.weight, self.bias = linears[0].weight, linears[0].bias
         self._is_transposed = isinstance(linears[0], Conv1D)
         self.others = nn.ModuleList(map(CastingLinear, linears[1:]))
+        self.uses_numpy: bool = getattr(linears[0], "uses_numpy", False)
         self.is_contiguous = True  # a caller that takes any layout saves a copy
 
     def forward(self, state: Float[Tensor, "... width"]) -> Float[Tensor, "... out"]:
         linears: list[Any] = [self, *self.others]
         weights = [each.weight.T if self._is_transposed else each.weight for each in linears]
         multiply = _Product.apply if state.requires_grad else _product
-        output: Tensor = multiply(state.flatten(0, -2), weights).unflatten(0, state.shape[:-1])
+        output: Tensor = multiply(state.flatten(0, -2), weights, self.uses_numpy)
+        output = output.unflatten(0, state.shape[:-1])
         if self.bias is not None:
             output = output + torch.cat([each.bias.to(state.dtype) for each in linears])
         return output.contiguous() if self.is_contiguous else output
@@ -37,21 +41,25 @@ class _Product(torch.autograd.Function):
     """Autograd itself would keep every cast weight."""
 
     @staticmethod
-    def forward(context: Any, state: Tensor, weights: list[Tensor]) -> Tensor:
+    def forward(context: Any, state: Tensor, weights: list[Tensor], uses_numpy: bool) -> Tensor:
         context.weights = weights
-        return _product(state, weights)
+        return _product(state, weights, uses_numpy)
 
     @staticmethod
-    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None]:
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None, None]:
         tiles = _tiles(context.weights, gradients[0])
         parts = gradients[0].split_with_sizes([len(tile) for tile in tiles], dim=1)
         total = parts[0].new_zeros(len(parts[0]), tiles[0].shape[1])
         for part, tile in zip(parts, tiles, strict=True):
             total.addmm_(part, tile.to(part.dtype))
-        return total, None
+        return total, None, None
 
 
-def _product(state: Float[Tensor, "row width"], weights: list[Tensor]) -> Float[Tensor, "row out"]:
+def _product(
+    state: Float[Tensor, "row width"], weights: list[Tensor], uses_numpy: bool
+) -> Float[Tensor, "row out"]:
+    if uses_numpy and state.is_cpu and len(state) > _DECODING_ROWS:
+        return numpy_products.product(state, weights)
     tiles = _tiles(weights, state)
     sizes = [len(tile) for tile in tiles]
     output = state.new_empty(len(state), sum(sizes))

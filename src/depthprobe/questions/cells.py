@@ -7,7 +7,7 @@ from contextlib import suppress
 from datetime import date
 from typing import Any
 
-from depthprobe.errors import DepthprobeError
+from depthprobe.errors import DepthprobeError, message
 from depthprobe.questions import limits
 from depthprobe.questions.number_formats import FormattedCell
 
@@ -68,7 +68,7 @@ def parse_score(name: str, text: str) -> float:
 
 def parse_popularity(text: str) -> float:
     if re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", text):
-        fix = f"Leave out a thousands separator, or write a decimal as {text}0."
+        fix = message(f"Leave out a thousands separator, or write a decimal as {text}0.")
         raise CellError(f"its popularity '{text}' is ambiguous. {fix}")
     if re.fullmatch(r"[1-9]\d{0,2}([., '])\d{3}(\1\d{3})*", text):  # grouped in thousands
         text = re.sub(r"\D", "", text)
@@ -81,7 +81,9 @@ def _written(cell: Any) -> str:
     if isinstance(cell, str):
         return cell
     if isinstance(cell, dict | list | tuple | set | bytes):
-        fix = "A dot names a part of a column, as in --question-column question.stem or resps.0."
+        fix = message(
+            "A dot names a part of a column, as in --question-column question.stem or resps.0."
+        )
         raise CellError(f"expected text. {fix}", f"Got {cell!r:.60}.")
     if isinstance(cell, FormattedCell):
         try:

@@ -25,7 +25,7 @@ def decode_text(path: Path, content: bytes, encoding: str | None) -> tuple[str, 
         text = content.decode(encoding)
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
-        byte = f"The byte {content[error.start]:#x} is the first fault."
+        byte = message(f"The byte {content[error.start]:#x} is the first fault.")
         raise DepthprobeError(f"{path}, line {line}: it is not {encoding}. {byte} {fix}") from None
     except (LookupError, ValueError):
         raise DepthprobeError(

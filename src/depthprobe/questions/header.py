@@ -5,7 +5,7 @@ from itertools import chain, islice
 from statistics import median_high
 from typing import Any
 
-from depthprobe.errors import DepthprobeError
+from depthprobe.errors import DepthprobeError, message
 from depthprobe.questions import limits
 from depthprobe.questions.cells import CellError, is_filled
 from depthprobe.questions.table import Column, Table, key_of
@@ -45,7 +45,7 @@ def table_under_header(source: str, rows: NumberedRows, header: Header) -> Table
         names = [str(cell).strip() if is_filled(cell) else "" for cell in top[start - 1][1]]
         width = max(at for at, name in enumerate(names) if name) + 1
     else:
-        cause = f"{source}: no header row has a '{header.names[0]}' column. {header.fix}"
+        cause = message(f"{source}: no header row has a '{header.names[0]}' column. {header.fix}")
         raise DepthprobeError(cause, f"Its first row is {list(top[0][1])!r:.160}.")
 
     places, faults = list[str](), {}
@@ -55,7 +55,7 @@ def table_under_header(source: str, rows: NumberedRows, header: Header) -> Table
         if not header.is_absent and all(key_of(cell or "") == c.key for c, cell in pairs):
             continue
         if any(map(is_filled, cells[width:])):
-            fix = "Quote text that has a separator."
+            fix = message("Quote text that has a separator.")
             faults[len(places)] = CellError(f"it has more cells than the table's {width}. {fix}")
         places.append(f"row {number}")
         limits.check_shape(source, len(places), width)

@@ -7,8 +7,9 @@ import torch
 from torch import nn
 
 from depthprobe.machine import Machine
-from depthprobe.models import emulation, hardware
+from depthprobe.models import emulation, hardware, numpy_products
 from depthprobe.models.architectures import Parts
+from depthprobe.models.casting import CastingLinear
 from depthprobe.models.checkpoint import Checkpoint
 from depthprobe.models.engine import memory
 from depthprobe.models.precision import make_portable
@@ -39,6 +40,7 @@ def load(
     except torch.OutOfMemoryError:
         raise checkpoint.error("its weights do not fit in the GPU's free memory.") from None
     _set_steps(model, checkpoint)
+    _choose_products(model, machine)
     return model, plan
 
 
@@ -70,6 +72,15 @@ def spread(model: Any, device_of_layer: Sequence[int | str]) -> None:
     placement = dict.fromkeys([*rest, parts.architecture.head], device_of_layer[0])
     placement |= {f"{body}.{blocks}.{at}": device for at, device in enumerate(device_of_layer)}
     dispatch_model(model, placement, force_hooks=True)
+
+
+def _choose_products(model: Any, machine: Machine) -> None:
+    uses_numpy = machine.products == "numpy"
+    if machine.products == "auto":
+        uses_numpy = numpy_products.are_faster()
+    for module in model.modules():
+        if isinstance(module, CastingLinear):
+            module.uses_numpy = uses_numpy
 
 
 def _set_steps(model: Any, checkpoint: Checkpoint) -> None:
