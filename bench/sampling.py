@@ -10,7 +10,7 @@ import torch
 
 from depthprobe.models import hardware
 from depthprobe.models.engine.sampling import sample
-from tests import reference
+from tests.helpers import reference
 
 SEQUENCES, VOCABULARY, TOP_P, STEPS = 32, 49_152, 0.7, 40
 # Of made-up normal logits. The nuclei then hold about 40 tokens, and about ten thousand.
