@@ -76,8 +76,8 @@
       [
         AUC in percent for telling right answers from wrong, and the paired gain of Mixture-of-Probes over
         the probe. P(True) asks the model about its own answer #cite("kadavath"). Mean and Min are over the
-        answer's log-probabilities, or its raw logits. The random gate picks an expert by a coin. The last
-        detector is ours: a cross-fitted logistic regression on the probe's logit and Min.
+        answer's log-probabilities, or its raw logits. The random gate picks an expert by a coin. Combined
+        is ours: a cross-fitted logistic regression on the probe's logit and Min.
       ],
       tag(profile, "detection"),
     )

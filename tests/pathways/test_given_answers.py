@@ -54,5 +54,7 @@ def test_a_label_replaces_the_grader_and_a_flaw_still_drops(checkpoint, tmp_path
         assert [(r.correct, r.flaw) for r in ask(runner, long, AnswerSettings())] == [
             (None, "cut_short")
         ]
+        [kept] = ask(runner, asked[:1], AnswerSettings(max_new_tokens=1, drop=[]))
+        assert (kept.correct, kept.flaw) == (True, None)
         with pytest.raises(DepthprobeError, match=r"model_answer .* too long"):
             ask(runner, long, AnswerSettings(drop=[]))

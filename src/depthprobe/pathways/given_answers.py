@@ -33,7 +33,7 @@ def given_replies(
         questions, prompts, every_tokens, answers, strict=True
     ):
         # The model could not have written a longer answer without being cut short.
-        is_long = len(tokens) >= settings.max_new_tokens
+        is_long = len(tokens) >= settings.max_new_tokens and "cut_short" in settings.drop
         flaws = flaws_of(tokenizer, question, prompt, answer, cut_short=is_long)
         if bare_answers.has_open_reasoning(answer):
             flaws.insert(0, "unclosed_reasoning")

@@ -49,7 +49,7 @@ BASELINE = Detector("probe", "Probe", recorded("clean"), is_trained=True)
 LEAST_LOG_PROBABILITY = Detector(
     "logits_min", "Logits-min", _of_tokens("log_probabilities", min), "Min"
 )
-COMBINED = Detector("combined", "Probe with Logits-min", _combined, "Probe + min", is_trained=True)
+COMBINED = Detector("combined", "Probe with Logits-min", _combined, "Combined", is_trained=True)
 # A variant and a draw repeat the published comparison, and store the rows of these alone.
 PUBLISHED_DETECTORS = (
     Detector("p_true", "P(True)", recorded("true_log_odds")),
