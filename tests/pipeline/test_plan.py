@@ -278,3 +278,13 @@ def test_records_keep_their_values_and_bytes_and_pandas_reads_them(tmp_path):
     file.write_bytes(file.read_bytes()[:-9])
     with pytest.raises(DepthprobeError, match=r"a\.parquet is damaged"):
         records.read(file)
+
+
+@pytest.mark.parametrize("profile", ["quick", "known", "study"])
+def test_the_committed_plans_know_each_models_type(profile):
+    """Without it, a clone that has no network would call the profile's results outdated."""
+    planned = plan.read_plan(profile, ROOT)
+    stages = [job.stage for job in plan.jobs_in(planned, profile, ROOT)]
+    sources = {stage.model.source for stage in stages if hasattr(stage, "model")}
+    assert sources
+    assert sources <= {label.partition("@")[0] for label in planned["model_types"]}
