@@ -101,7 +101,7 @@ def test_only_captions_that_show_the_probe_name_it(tmp_path):
     folder = shutil.copytree(ROOT / "results" / "study", tmp_path / "results" / "study")
     overview = json.loads((folder / "overview.json").read_bytes())
     weak = overview["pieces"][0]
-    weak["auc"] = {"value": 0.55, "low": 0.45, "high": 0.65}
+    weak["auc"] = {"n": 598, "value": 0.55, "low": 0.45, "high": 0.65}
     for pair in overview["pieces"]:
         if pair["model"] == weak["model"]:
             pair["family"] = "weak"

@@ -121,7 +121,12 @@ def test_a_killed_run_continues_to_the_same_bytes(tiny_run, tmp_path, passes, st
     resumed = sum(passes)
     assert contents(tmp_path / "out") == contents(expected)
     command(*arguments, "--out", tmp_path / "whole")
-    assert resumed < 0.25 * (sum(passes) - resumed)
+    whole = sum(passes) - resumed
+    # The passes that score every answer come after the kill, so no progress could spare them.
+    (tmp_path / "whole/work/done/every_answer@model@questions").unlink()
+    command(*arguments, "--out", tmp_path / "whole")
+    scoring = sum(passes) - resumed - whole
+    assert resumed - scoring < 0.25 * (whole - scoring)
 
 
 def test_a_full_disk_and_a_damaged_batch_cost_only_themselves(
