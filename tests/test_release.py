@@ -323,4 +323,4 @@ def test_its_environment_variables_are_read(monkeypatch):
     given |= {"data": Path("d"), "resume": Path("r"), "ray": "h:1", "judge_concurrency": 2}
     for name, value in given.items():
         monkeypatch.setenv(f"DEPTHPROBE_{name.upper()}", str(value))
-    assert Machine.from_environment().model_dump(exclude={"code", "emulation"}) == given
+    assert Machine.from_environment().model_dump(exclude={"code", "emulation", "products"}) == given

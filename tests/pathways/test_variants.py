@@ -97,8 +97,9 @@ def test_a_variant_is_a_separate_run_byte_for_byte(run, varied, name):
             if row["table"] == table
         ]
         separate = storage.read_table(alone.folders.table(table))
+        # A variant stores the published detectors alone.
         assert [[r[c] for c in columns] for r in rows] == [
-            [r[c] for c in columns] for r in separate
+            [r[c] for c in columns] for r in separate if r.get("method") != "combined"
         ]
     assert lines(pair.folders.table("variants"), name) == lines(alone.folders.table("pathways"))
     claims = [b",".join(line.split(b",")[:7]) for line in lines(alone.folders.table("claims"))]
