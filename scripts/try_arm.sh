@@ -13,14 +13,14 @@ cd "$(dirname "$0")/.."
 
 install() {
   mmdebstrap --variant=extract --architectures=arm64 --include=python3,libstdc++6,libgomp1 \
-    bookworm "$work/root"
+    bookworm "$work/debian"
   # torch would otherwise read the host's description, and crash.
-  mkdir -p "$work/root/proc"
+  mkdir -p "$work/debian/proc"
   for core in $(seq 0 $(($(nproc) - 1))); do
     printf 'processor\t: %s\n' "$core"
     printf 'Features\t: fp asimd evtstrm aes pmull sha1 sha2 crc32 atomics fphp asimdhp cpuid asimdrdm lrcpc dcpop asimddp\n'
     printf 'CPU implementer\t: 0x41\nCPU architecture: 8\nCPU variant\t: 0x3\nCPU part\t: 0xd0c\nCPU revision\t: 1\n\n'
-  done > "$work/root/proc/cpuinfo"
+  done > "$work/debian/proc/cpuinfo"
 
   python3 -c 'import sys, tomllib
 print(*tomllib.load(sys.stdin.buffer)["project"]["dependencies"], "pypdf", "typst", sep="\n")' \
@@ -34,8 +34,8 @@ print(*tomllib.load(sys.stdin.buffer)["project"]["dependencies"], "pypdf", "typs
 }
 
 emulated_python() {
-  PYTHONPATH="src:$work/site" PYTHONHOME="$work/root/usr" DEPTHPROBE_DEVICE=cpu \
-    qemu-aarch64 -cpu neoverse-n1 -L "$work/root" "$work/root/usr/bin/python3.11" "$@"
+  PYTHONPATH="src:$work/site" PYTHONHOME="$work/debian/usr" DEPTHPROBE_DEVICE=cpu \
+    qemu-aarch64 -cpu neoverse-n1 -L "$work/debian" "$work/debian/usr/bin/python3.11" "$@"
 }
 
 if [ "$action" = install ]; then
