@@ -25,13 +25,14 @@ from depthprobe.models.knockout import Input
     st.sampled_from([torch.float32, torch.float64]),
     st.integers(1, 5),
     st.booleans(),
+    st.sampled_from([0, 1, 19, 70]),
 )
-def test_any_split_gives_torchs_product(sizes, stored, computed, threads, is_transposed):
+def test_any_split_gives_torchs_product(sizes, stored, computed, threads, is_transposed, rows):
     generator = torch.Generator().manual_seed(0)
     weights = [torch.randn(size, 24, generator=generator).to(stored) for size in sizes]
     if is_transposed:  # as GPT-2 stores them
         weights = [weight.T.contiguous().T for weight in weights]
-    state = torch.randn(19, 48, generator=generator, dtype=computed)[:, :24]
+    state = torch.randn(rows, 48, generator=generator, dtype=computed)[:, :24]
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(torch, "get_num_threads", lambda: threads)
         patch.setattr(numpy_products, "_LEAST_WORK", 1)

@@ -42,23 +42,22 @@ class _Product(torch.autograd.Function):
 
     @staticmethod
     def forward(context: Any, state: Tensor, weights: list[Tensor], uses_numpy: bool) -> Tensor:
-        context.weights = weights
+        context.weights, context.uses_numpy = weights, uses_numpy
         return _product(state, weights, uses_numpy)
 
     @staticmethod
     def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None, None]:
-        tiles = _tiles(context.weights, gradients[0])
-        parts = gradients[0].split_with_sizes([len(tile) for tile in tiles], dim=1)
-        total = parts[0].new_zeros(len(parts[0]), tiles[0].shape[1])
-        for part, tile in zip(parts, tiles, strict=True):
-            total.addmm_(part, tile.to(part.dtype))
+        parts = gradients[0].split_with_sizes(list(map(len, context.weights)), dim=1)
+        total = parts[0].new_zeros(len(parts[0]), context.weights[0].shape[1])
+        for part, weight in zip(parts, context.weights, strict=True):
+            total += _product(part, [weight.T], context.uses_numpy)
         return total, None, None
 
 
 def _product(
     state: Float[Tensor, "row width"], weights: list[Tensor], uses_numpy: bool
 ) -> Float[Tensor, "row out"]:
-    if uses_numpy and state.is_cpu and len(state) > _DECODING_ROWS:
+    if uses_numpy and state.is_cpu:
         return numpy_products.product(state, weights)
     tiles = _tiles(weights, state)
     sizes = [len(tile) for tile in tiles]

@@ -20,9 +20,12 @@ from torch import Tensor
 from depthprobe import processor
 
 _LEAST_WORK = 2**22  # multiplications. Waking a thread for fewer would take longer than they do.
+_LEAST_ROWS = 8  # fewer take as long, since they wait for the weights to come from memory
 # A thread casts so many weights at one time. Few rows wait for memory, and gain from a small tile.
 _TILE_VALUES, _SMALL_TILE_VALUES, _FEW_ROWS = 2**22, 2**17, 128
 _ALIGNMENT = 16  # a share's columns, so that the kernels work on whole registers
+# OpenBLAS multiplies matrices this small where they lie, and copies larger ones first.
+_SMALL_PRODUCT, _SMALL_ROWS, _SMALL_COLUMNS = 10**6, 64, (16, 8, 4)
 
 
 @cache
@@ -40,15 +43,16 @@ def kernels() -> str | None:
 def product(state: Float[Tensor, "row width"], weights: list[Tensor]) -> Float[Tensor, "row out"]:
     """Returns the state's products with each [out, width] matrix, side by side."""
     columns = sum(map(len, weights))
-    output = state.new_empty(len(state), columns)
-    inputs, outputs = state.detach().numpy(), output.numpy()
+    inputs = state.detach().numpy()
+    outputs = np.empty((len(inputs), columns), inputs.dtype)  # unlike torch, it asks for huge pages
     matrices = list(map(_as_array, weights))
 
     def multiply(share: range) -> None:
         for tile, start in _tiles(matrices, share, inputs):
-            np.matmul(inputs, tile.T, out=outputs[:, start : start + len(tile)])
+            _multiply(inputs, tile, outputs[:, start : start + len(tile)])
 
-    threads = min(torch.get_num_threads(), max(1, state.numel() * columns // _LEAST_WORK))
+    work = max(len(inputs), _LEAST_ROWS) * inputs.shape[1] * columns
+    threads = min(torch.get_num_threads(), max(1, work // _LEAST_WORK))
     size = -(-columns // (threads * _ALIGNMENT)) * _ALIGNMENT
     own, *others = (range(start, start + size) for start in range(0, columns, size))
     with _openblas().limit(limits=1):
@@ -56,7 +60,18 @@ def product(state: Float[Tensor, "row width"], weights: list[Tensor]) -> Float[T
         multiply(own)
         for each in pending:
             each.result()
-    return output
+    return torch.from_numpy(outputs)
+
+
+def _multiply(inputs: np.ndarray, tile: np.ndarray, outputs: np.ndarray) -> None:
+    """For a few rows, copying the weights would cost the most, so they take many small products."""
+    for columns in _SMALL_COLUMNS if len(inputs) <= _SMALL_ROWS else ():
+        if inputs.size * columns <= _SMALL_PRODUCT and len(tile) % columns == 0:
+            stacked = tile.reshape(-1, columns, tile.shape[1])
+            parts = outputs.reshape(len(inputs), len(stacked), columns, copy=False)
+            np.matmul(inputs, stacked.mT, out=parts.swapaxes(0, 1))
+            return
+    np.matmul(inputs, tile.T, out=outputs)
 
 
 def _tiles(
@@ -67,7 +82,9 @@ def _tiles(
     values = _SMALL_TILE_VALUES if len(inputs) < _FEW_ROWS else _TILE_VALUES
     for matrix in matrices:
         first, end = max(share.start - offset, 0), min(share.stop - offset, len(matrix))
-        step = len(matrix) if matrix.dtype == dtype else max(1, values // matrix.shape[1])
+        step = max(1, values // (matrix.shape[1] * _ALIGNMENT)) * _ALIGNMENT
+        if matrix.dtype == dtype:
+            step = len(matrix)
         for start in range(first, end, step):
             yield _cast(matrix[start : min(start + step, end)], dtype), offset + start
         offset += len(matrix)
