@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -37,12 +38,14 @@ def pair(tiny_run, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("kind", "site", "weights"),
-    [("llama", "mlp", "wide"), ("mistral-window", "residual", "narrow")],
+    ("kind", "site", "weights", "products"),
+    [("llama", "mlp", "wide", "torch"), ("mistral-window", "residual", "narrow", "numpy")],
 )
-def test_both_flows_are_the_losss_finite_differences(checkpoint, monkeypatch, kind, site, weights):
+def test_both_flows_are_the_losss_finite_differences(
+    checkpoint, monkeypatch, kind, site, weights, products
+):
     spec, probed = ModelSpec(source=str(checkpoint(kind))), ActivationSettings(site=site)
-    model = Reference(Checkpoint(spec), Machine(device="cpu", weights=weights))
+    model = Reference(Checkpoint(spec), Machine(device="cpu", weights=weights, products=products))
     direction, softmax = np.random.default_rng(1).normal(size=32) / 20, torch.Tensor.softmax
 
     def logit(layer=None, entry=None, factor=1):
@@ -73,9 +76,16 @@ def test_both_flows_are_the_losss_finite_differences(checkpoint, monkeypatch, ki
     probe = OwnProbe(1, direction, 1 - expit(logit()))
     assert min(expected.values()) > 1e-5
     for prefix in (None, model.prefill(TOKENS[:4])):
-        assert flows(model, SAMPLE, probed, probe, prefix) == pytest.approx(expected, rel=1e-5)
+        [alone] = flows(model, [SAMPLE], [probe], probed, prefix)
+        assert alone == pytest.approx(expected, rel=1e-5)
+        # A longer sample pads this one, and its probe is in a later layer.
+        longer = replace(SAMPLE, tokens=TOKENS + TOKENS[:3], last_exact_answer_token=14)
+        deeper = OwnProbe(2, -direction, 0.5)
+        together = flows(model, [longer, SAMPLE], [deeper, probe], probed, prefix)
+        assert together[1] == pytest.approx(alone, rel=1e-10)
+        assert together[0] == pytest.approx(flows(model, [longer], [deeper], probed)[0], rel=1e-10)
     before = ActivationSettings(site=site, token="before_answer")
-    assert list(flows(model, SAMPLE, before, probe)) == ["to_later"]
+    assert list(flows(model, [SAMPLE], [probe], before)[0]) == ["to_later"]
 
 
 def test_a_samples_own_probe_is_scikit_learns_without_its_fold(pair):

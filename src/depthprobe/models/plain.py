@@ -46,7 +46,7 @@ class Plain:
         layers: list[Tensor] = []
         with sites.recording(self.model, site, layers.append):
             output = self.model(input_ids=torch.tensor([tokens]), use_cache=False)
-        return torch.stack(layers), output.logits[0].log_softmax(-1)
+        return torch.cat(layers), output.logits[0].log_softmax(-1)
 
 
 def _upcast_while_running(module: nn.Module) -> None:

@@ -1,4 +1,4 @@
-"""The reference: stock transformers, one sample at a time, with a dense attention function.
+"""The reference: stock transformers, with a dense attention function.
 
 It shares no packing, cache or attention with the fast runner, which is checked against it. It is in
 portable precision, and gradients flow through it.
@@ -34,23 +34,23 @@ class Pass:
     """What a pass is given, and what it leaves: a tensor for each layer."""
 
     knockout: Knockout
-    attention: list[Float[Tensor, "1 head query key"]] = field(default_factory=list)
-    activations: list[Float[Tensor, "token width"]] = field(default_factory=list)
+    attention: list[Float[Tensor, "batch head query key"]] = field(default_factory=list)
+    activations: list[Float[Tensor, "... token width"]] = field(default_factory=list)
 
 
 def dense_attention(
     module: nn.Module,
-    query: Float[Tensor, "1 head token head_dim"],
-    key: Float[Tensor, "1 kv_head key head_dim"],
-    value: Float[Tensor, "1 kv_head key head_dim"],
-    attention_mask: Float[Tensor, "1 1 token key"],
+    query: Float[Tensor, "batch head token head_dim"],
+    key: Float[Tensor, "batch kv_head key head_dim"],
+    value: Float[Tensor, "batch kv_head key head_dim"],
+    attention_mask: Float[Tensor, "batch 1 token key"],
     *,
     scaling: float,
     this_pass: Pass,
     sliding_window: int | None = None,
     softcap: float | None = None,
     **others: Any,
-) -> tuple[Float[Tensor, "1 token head head_dim"], None]:
+) -> tuple[Float[Tensor, "batch token head head_dim"], None]:
     """`attention_mask` is transformers' own, with causality and the `sliding_window`."""
     refuse_unknown(others)
     key, value = (x.repeat_interleave(query.shape[1] // x.shape[1], dim=1) for x in (key, value))
@@ -97,23 +97,52 @@ class Reference:
         a `prefix`, only the tokens after it are computed, and `Pass` has no others.
         """
         this_pass = Pass(given.knockout)
-        embedded = self._embed(given.tokens[prefix.get_seq_length() if prefix else 0 :])
+        logits = self._forward([given.tokens], this_pass, site, last, prefix)
+        this_pass.activations = [batch[0] for batch in this_pass.activations]
+        return this_pass, logits[0].log_softmax(-1)
+
+    def run_batch(
+        self, sequences: Sequence[tuple[int, ...]], site: Site, prefix: Cache | None = None
+    ) -> Pass:
+        """As `run`, with no knockout. The activations have the sequence as their first axis.
+
+        A shorter sequence is padded at its end, which none of its own tokens can attend to.
+        """
+        longest, this_pass = max(map(len, sequences)), Pass(Knockout())
+        padded = [tokens + tokens[-1:] * (longest - len(tokens)) for tokens in sequences]
+        self._forward(padded, this_pass, site, 1, prefix)
+        return this_pass
+
+    def _forward(
+        self,
+        sequences: Sequence[tuple[int, ...]],
+        this_pass: Pass,
+        site: Site,
+        last: int,
+        prefix: Cache | None,
+    ) -> Float[Tensor, "batch last vocabulary"]:
+        start, cache = 0, None
+        if prefix is not None:
+            start, cache = prefix.get_seq_length(), copy.deepcopy(prefix)
+            cache.batch_repeat_interleave(len(sequences))
+        embedded = self._embed([tokens[start:] for tokens in sequences])
         with sites.recording(self.model, site, this_pass.activations.append):
             output = self.model(
                 inputs_embeds=embedded.requires_grad_(torch.is_grad_enabled()),
-                cache=copy.deepcopy(prefix),
-                use_cache=prefix is not None,
+                cache=cache,
+                use_cache=cache is not None,
                 logits_to_keep=last,
                 this_pass=this_pass,
             )
-        return this_pass, output.logits[0].log_softmax(-1)
+        logits: Tensor = output.logits
+        return logits
 
     @torch.no_grad()
     def prefill(self, tokens: Sequence[int]) -> Cache:
         """The keys and values of a prefix that many inputs share."""
         cache = DynamicCache()  # with no configuration it keeps every key, in a window or not
         self.model(
-            inputs_embeds=self._embed(tokens),
+            inputs_embeds=self._embed([tokens]),
             cache=cache,
             use_cache=True,
             logits_to_keep=1,
@@ -121,8 +150,8 @@ class Reference:
         )
         return cache
 
-    def _embed(self, tokens: Sequence[int]) -> Float[Tensor, "1 token width"]:
+    def _embed(self, sequences: Sequence[Sequence[int]]) -> Float[Tensor, "batch token width"]:
         embedding = Parts(self.model).embedding
         device = next(embedding.parameters()).device
-        embedded: Tensor = embedding(torch.tensor([tokens], device=device))
+        embedded: Tensor = embedding(torch.tensor(sequences, device=device))
         return embedded

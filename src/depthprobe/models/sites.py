@@ -13,12 +13,12 @@ from depthprobe.settings import Site
 
 @contextmanager
 def recording(
-    model: Any, site: Site, record: Callable[[Float[Tensor, "token width"]], None]
+    model: Any, site: Site, record: Callable[[Float[Tensor, "batch token width"]], None]
 ) -> Iterator[None]:
     """Gives `record` the site's output each time that a layer is passed."""
     parts = Parts(model)
     with ExitStack() as hooks:
         for block in set(parts.blocks):  # a looped model lists a layer several times
             module = parts.site(block, site)
-            hooks.enter_context(module.register_forward_hook(lambda _m, _i, out: record(out[0])))
+            hooks.enter_context(module.register_forward_hook(lambda _m, _i, out: record(out)))
         yield

@@ -7,6 +7,7 @@ query and key.
 
 import gc
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 
@@ -17,7 +18,6 @@ from transformers import Cache
 from depthprobe.machine import Machine, progress
 from depthprobe.models import hardware
 from depthprobe.models.checkpoint import Checkpoint
-from depthprobe.models.knockout import Input
 from depthprobe.models.reference import Reference
 from depthprobe.pathways.flows import FLOWS
 from depthprobe.pathways.interventions import probed_tokens
@@ -27,6 +27,10 @@ from depthprobe.stats import logistic
 from depthprobe.store import storage
 from depthprobe.store.records import Records
 from depthprobe.store.rounding import CloseCalls
+
+_BATCH_TOKENS = 384  # enough that reading the weights costs little beside the products
+# About how many hidden states a layer keeps for the gradients: of a token, and of a prefix's token.
+_KEPT_STATES, _CACHED_STATES = 40, 4
 
 
 @dataclass(frozen=True)
@@ -47,41 +51,85 @@ def saliency_rows(
     calls: CloseCalls,
 ) -> list[storage.Row]:
     """A row for each sample that has one of the `probes`."""
-    reference, rows = Reference(checkpoint, machine), []
-    prefix = reference.prefill(shared) if (shared := _shared_prefix(samples)) else None
+    reference, shared = Reference(checkpoint, machine), _shared_prefix(samples)
+    prefix = reference.prefill(shared) if shared else None
+    lengths = {at: _cost_in_tokens(probed_tokens(samples[at], probed), shared) for at in probes}
+    # A batch costs as much as its deepest probe and its longest sample, so like goes with like.
+    order = sorted(probes, key=lambda at: (probes[at].layer, lengths[at]))
+    found: dict[int, dict[str, float]] = {}
     with progress(f"{checkpoint.spec.name}: saliency", len(probes)) as bar:
-        for at, probe in probes.items():
-            found = flows(reference, samples[at], probed, probe, prefix)
-            rows.append(_row(samples[at], probe, found, calls))
-            bar.update()
+        for batch in _batches(order, lengths, _batch_tokens(checkpoint, reference)):
+            own = [samples[at] for at in batch], [probes[at] for at in batch]
+            found.update(zip(batch, flows(reference, *own, probed, prefix), strict=True))
+            bar.update(len(batch))
     del reference, prefix
     gc.collect()  # on several GPUs, accelerate's hooks hold the model in a cycle
     hardware.release()
-    return rows
+    return [_row(samples[at], probe, found[at], calls) for at, probe in probes.items()]
+
+
+def _cost_in_tokens(tokens: tuple[int, ...], shared: tuple[int, ...]) -> int:
+    """Each sample also gets a copy of the prefix's keys and values, which is far smaller."""
+    return len(tokens) - len(shared) + len(shared) * _CACHED_STATES // _KEPT_STATES
+
+
+def _batch_tokens(checkpoint: Checkpoint, reference: Reference) -> int:
+    """Returns the tokens that a batch may have. The gradients need every layer's values."""
+    device, config = next(reference.model.parameters()).device, checkpoint.config
+    if device.type != "cpu":  # the weights may leave a card little room
+        return 1
+    token_bytes = _KEPT_STATES * config.num_hidden_layers * config.hidden_size * 8
+    return min(_BATCH_TOKENS, hardware.free_bytes(device)[0] // 4 // int(token_bytes))
+
+
+def _batches(order: list[int], lengths: dict[int, int], max_tokens: int) -> Iterator[list[int]]:
+    """Padding counts toward `max_tokens`. A sample that is longer gets a batch to itself."""
+    batch: list[int] = []
+    for at in order:
+        longest = max(lengths[each] for each in [*batch, at])
+        if batch and longest * (len(batch) + 1) > max_tokens:
+            yield batch
+            batch = []
+        batch.append(at)
+    if batch:
+        yield batch
 
 
 def flows(
     reference: Reference,
-    sample: Sample,
+    samples: list[Sample],
+    probes: list[OwnProbe],
     probed: ActivationSettings,
-    probe: OwnProbe,
     prefix: Cache | None = None,
-) -> dict[str, float]:
-    """A flow with no pair before the probed token is left out."""
-    tokens = probed_tokens(sample, probed)
+) -> list[dict[str, float]]:
+    """Returns each sample's flows. No sample's loss depends on another, so one pass serves all."""
+    sequences = [probed_tokens(sample, probed) for sample in samples]
+    start = prefix.get_seq_length() if prefix else 0
     with torch.enable_grad():
-        found, _ = reference.run(Input(tokens), probed.site, prefix=prefix)
-        activation, attention = (
-            found.activations[probe.layer][-1],
-            found.attention[: probe.layer + 1],
-        )
-        loss = probe.error * (activation @ torch.from_numpy(probe.weights).to(activation))
-        gradients = torch.autograd.grad(loss, attention)
-    scores = [
-        (a.detach() * g).abs()[0].mean(0).cpu() for a, g in zip(attention, gradients, strict=True)
+        found, losses = reference.run_batch(sequences, probed.site, prefix), []
+        for row, (tokens, probe) in enumerate(zip(sequences, probes, strict=True)):
+            activation = found.activations[probe.layer][row, len(tokens) - start - 1]
+            logit = activation @ torch.from_numpy(probe.weights).to(activation)
+            losses.append(probe.error * logit)
+        attention = found.attention[: max(probe.layer for probe in probes) + 1]
+        gradients = torch.autograd.grad(losses, attention)
+    by_layer = [
+        (weights.detach() * gradient).abs().mean(dim=1).cpu().numpy()
+        for weights, gradient in zip(attention, gradients, strict=True)
     ]
-    pooled = torch.stack(scores).mean(0).numpy()  # [query, key]
-    queries, keys = np.arange(len(tokens))[-len(pooled) :, None], np.arange(len(tokens))
+    measured = []
+    for sample, tokens, probe, scores in zip(
+        samples, sequences, probes, np.stack(by_layer, axis=1), strict=True
+    ):
+        unpadded = scores[: probe.layer + 1, : len(tokens) - start, : len(tokens)]
+        measured.append(_flows_of(sample, unpadded.mean(axis=0)))
+    return measured
+
+
+def _flows_of(sample: Sample, pooled: np.ndarray) -> dict[str, float]:
+    """`pooled` is [query, key]. A flow with no pair before the probed token is left out."""
+    keys = np.arange(pooled.shape[1])
+    queries = keys[-len(pooled) :, None]
     later = np.isin(keys, sample.exact_tokens) & (queries > keys)
     in_answer = (queries >= sample.answer_start) & (queries <= sample.last_exact_answer_token)
     pairs = {"to_answer": later & in_answer, "to_later": later}

@@ -134,7 +134,7 @@ class Network:
         index = torch.tensor(rows, device=self.device)
 
         def record(output: Tensor) -> None:
-            found.append(output[index.to(output.device)].to(self.device))
+            found.append(output[0, index.to(output.device)].to(self.device))
 
         self._recorded_rows.append(rows)
         try:
