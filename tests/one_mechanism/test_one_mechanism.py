@@ -185,7 +185,7 @@ def test_a_run_writes_the_table_its_charts_and_the_excess_gap(tiny_run):
 
 
 @pytest.mark.slow
-def test_the_studys_tables_keep_their_bytes_under_other_kernels(tmp_path):
+def test_the_studys_tables_and_figures_keep_their_bytes_under_other_kernels(tmp_path):
     shutil.copytree(STUDY.results, tmp_path / "results/study")
     shutil.copytree(ROOT / "pipelines", tmp_path / "pipelines")
     for name in (*ONE_MECHANISM_TABLES, "planted_worlds"):
@@ -193,7 +193,7 @@ def test_the_studys_tables_keep_their_bytes_under_other_kernels(tmp_path):
     program = (
         "from depthprobe.machine import Machine; from depthprobe.pipeline import plan\n"
         "jobs = {job.name: job for job in plan.jobs_in(plan.read_plan(None), None)}\n"
-        "jobs['tables@study'].run(Machine())"
+        "jobs['tables@study'].run(Machine()); jobs['figures@study'].run(Machine())"
     )
     kernels = dict(OTHER_KERNELS)
     kernels["NPY_DISABLE_CPU_FEATURES"] = " ".join(
@@ -202,3 +202,4 @@ def test_the_studys_tables_keep_their_bytes_under_other_kernels(tmp_path):
     environment = os.environ | kernels
     subprocess.run([sys.executable, "-c", program], cwd=tmp_path, env=environment, check=True)
     assert contents(tmp_path / "results/study") == contents(STUDY.results)
+    assert contents(tmp_path / "figures/study") == contents(ROOT / "figures/study")

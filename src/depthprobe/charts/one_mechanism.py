@@ -108,7 +108,9 @@ def draw_logits(source: Source, pairs: list[Row]) -> Canvas:
     )
     entries: dict[str, Artist] = {}
     for at, (pair, panel) in enumerate(zip(pairs, canvas.panels, strict=True)):
-        rows = select(table, model=pair["model"], dataset=pair["dataset"]).sort_values("before")
+        rows = select(table, model=pair["model"], dataset=pair["dataset"])
+        # The default sort leaves ties in an order that depends on the processor.
+        rows = rows.sort_values("before", kind="stable")
         entries = _draw_samples(panel, rows, canvas.look(GROUP_SERIES["Q"])["color"])
         panel.axhline(threshold, **BASELINE)
         panel.axvline(threshold, **BASELINE)

@@ -62,7 +62,8 @@ def mean_curve(rows: pd.DataFrame) -> pd.DataFrame:
     last = points["model"].map(_LAYERS).to_numpy(float) - 1
     # A description may count to one layer past the end.
     x = np.where(np.isnan(last), points["x"], np.minimum(points["x"] / last, 1))
-    lines = [line for _, line in points.assign(x=x).sort_values("x").groupby("dataset")]
+    ordered = points.assign(x=x).sort_values("x", kind="stable")
+    lines = [line for _, line in ordered.groupby("dataset")]
     grid = np.unique(x)
     values = pd.DataFrame([np.interp(grid, line["x"], line["value"]) for line in lines])
     return pd.DataFrame({"x": grid, "value": values.mean()}).round(6)
