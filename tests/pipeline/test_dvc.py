@@ -455,14 +455,23 @@ def test_a_lock_that_a_full_disk_cut_short_is_brought_back(copy, monkeypatch, ke
     assert not set(finished) & set(ran)
 
 
-def test_a_lock_that_a_kill_cut_short_is_brought_back_or_named(copy):
+def test_a_lock_that_a_kill_cut_short_is_brought_back(copy):
     lock = Path("dvc.lock")
     lock.write_bytes(lock.read_bytes()[:1500] + b"'")
     assert "was cut short" in update()
     assert kinds(ran) <= ANALYSIS
+
+
+@pytest.mark.parametrize("last_kept", [b"    cmd: python", b"    outs:\n    - pa"])
+def test_a_cut_lock_with_no_copy_is_named_whether_or_not_dvc_can_read_it(copy, last_kept):
+    lock = Path("dvc.lock")
     shutil.rmtree("build/locks")
-    lock.write_bytes(lock.read_bytes()[:1500] + b"'")
-    assert "`git checkout -- dvc.lock`" in command("update").text
+    cut = lock.read_bytes().partition(last_kept)[0] + last_kept
+    lock.write_bytes(cut)
+    result = command("update")
+    assert result.code != 0
+    assert "`git checkout -- dvc.lock`" in result.text
+    assert lock.read_bytes() == cut
 
 
 def test_load_takes_no_text_from_another_branchs_artifacts(copy):

@@ -11,7 +11,7 @@ from pathlib import Path
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
-from depthprobe.errors import message
+from depthprobe.errors import DepthprobeError, message
 from depthprobe.store import storage
 from depthprobe.store.paths import PIPELINES, ROOT_PROFILE, pipeline_file
 
@@ -39,6 +39,7 @@ def restore(profiles: list[str]) -> None:
 
 
 def restore_any_cut_short() -> None:
+    """Raises if a cut lock has no copy. DVC may read what is left, and rerun every lost stage."""
     for profile in cut_short():
         restore([profile])
         print(
@@ -46,6 +47,8 @@ def restore_any_cut_short() -> None:
             "is back, so the finished stages are kept.",
             file=sys.stderr,
         )
+    if any(_is_cut(lock_of(profile)) for profile in _profiles()):
+        raise DepthprobeError(remedy())
 
 
 def remedy() -> str:
