@@ -78,7 +78,8 @@ def test_it_runs_in_bfloat16(tuned):
 
 def test_gradients_flow_through_it(checkpoint, tmp_path):
     def gradient(name):
-        found, log_probabilities = Reference(opened(tmp_path / name)).run(INPUTS[0], "mlp")
+        reference = Reference(opened(tmp_path / name))
+        found, [log_probabilities] = reference.run([INPUTS[0].tokens], "mlp")
         return torch.autograd.grad(log_probabilities[0, 7], found.attention)
 
     save_adapter(tmp_path / "tuned", checkpoint("llama"), tmp_path / "merged")

@@ -8,7 +8,7 @@ from tiny import KINDS
 
 from depthprobe.machine import Machine
 from depthprobe.models.checkpoint import Checkpoint
-from depthprobe.models.knockout import Input, Knockout
+from depthprobe.models.knockout import Knockout
 from depthprobe.models.reference import Reference
 from depthprobe.settings import ModelSpec
 
@@ -25,12 +25,12 @@ def test_it_is_plain_transformers(checkpoint, kind):
     for knockout in (Knockout(), Knockout((0, 13), "mask"), Knockout((2, 14), "zero")):
         if knockout.form not in plain.knockout_forms(kind):
             continue
-        found, _ = ours.run(Input(TOKENS, knockout), "mlp")
+        found, _ = ours.run([TOKENS], "mlp", knockout)
         for k, layer in enumerate(found.activations):
             expected = plain.knocked_out(stock, TOKENS, knockout.positions, knockout.form, k)
             assert layer.dtype == torch.float64
             np.testing.assert_allclose(
-                layer[-1].detach(), expected, atol=2e-3 * abs(expected).max()
+                layer[0, -1].detach(), expected, atol=2e-3 * abs(expected).max()
             )
 
 
@@ -41,7 +41,7 @@ def test_a_prefix_changes_no_value_or_gradient(checkpoint, kind, weights):
     model = Reference(Checkpoint(spec), Machine(device="cpu", weights=weights))
 
     def last_rows(prefix):
-        found, log_probabilities = model.run(Input(TOKENS, Knockout((12,))), "mlp", prefix=prefix)
+        found, [log_probabilities] = model.run([TOKENS], "mlp", Knockout((12,)), prefix=prefix)
         gradients = torch.autograd.grad(log_probabilities[0, 7], found.attention)
         return log_probabilities.detach(), torch.stack(gradients)[..., -6:, :]
 
@@ -54,8 +54,8 @@ def test_an_attention_weights_gradient_is_its_finite_difference(checkpoint, monk
     model, entry = opened(checkpoint("llama")), (0, 1, 12, 5)
 
     def loss():
-        found, _ = model.run(Input(TOKENS), "mlp")
-        return found.activations[-1][-1].sum(), found.attention[0]
+        found, _ = model.run([TOKENS], "mlp")
+        return found.activations[-1][0, -1].sum(), found.attention[0]
 
     def nudged(size):
         calls = iter([size])

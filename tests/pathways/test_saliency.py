@@ -15,11 +15,10 @@ from support import OTHER_KERNELS
 
 from depthprobe.machine import Machine
 from depthprobe.models.checkpoint import Checkpoint
-from depthprobe.models.knockout import Input
 from depthprobe.models.reference import Reference
 from depthprobe.pathways.flows import valley_depth, values_of
 from depthprobe.pathways.interventions import probed_tokens
-from depthprobe.pathways.saliency import OwnProbe, flows, own_probes
+from depthprobe.pathways.saliency import OwnProbe, ProbedSample, flows, own_probes
 from depthprobe.pathways.samples import Sample, labels, read_samples
 from depthprobe.pipeline.stages.pathways import Saliency
 from depthprobe.settings import ActivationSettings, ModelSpec
@@ -60,8 +59,8 @@ def test_both_flows_are_the_losss_finite_differences(
 
         with monkeypatch.context() as patch, torch.no_grad():
             patch.setattr(torch.Tensor, "softmax", scaled)
-            found, _ = model.run(Input(probed_tokens(SAMPLE, probed)), site)
-        return found.activations[1][-1].numpy() @ direction
+            found, _ = model.run([probed_tokens(SAMPLE, probed)], site)
+        return found.activations[1][0, -1].numpy() @ direction
 
     def score(query, key):
         places = [(layer, (0, head, query, key)) for layer in (0, 1) for head in range(4)]
@@ -75,17 +74,18 @@ def test_both_flows_are_the_losss_finite_differences(
     }
     probe = OwnProbe(1, direction, 1 - expit(logit()))
     assert min(expected.values()) > 1e-5
+    own = ProbedSample(SAMPLE, probed_tokens(SAMPLE, probed), probe)
+    # A longer sample pads this one, and its probe is in a later layer.
+    longer = replace(SAMPLE, tokens=TOKENS + TOKENS[:3], last_exact_answer_token=14)
+    other = ProbedSample(longer, probed_tokens(longer, probed), OwnProbe(2, -direction, 0.5))
     for prefix in (None, model.prefill(TOKENS[:4])):
-        [alone] = flows(model, [SAMPLE], [probe], probed, prefix)
+        [alone] = flows(model, [own], site, prefix)
         assert alone == pytest.approx(expected, rel=1e-5)
-        # A longer sample pads this one, and its probe is in a later layer.
-        longer = replace(SAMPLE, tokens=TOKENS + TOKENS[:3], last_exact_answer_token=14)
-        deeper = OwnProbe(2, -direction, 0.5)
-        together = flows(model, [longer, SAMPLE], [deeper, probe], probed, prefix)
+        together = flows(model, [other, own], site, prefix)
         assert together[1] == pytest.approx(alone, rel=1e-10)
-        assert together[0] == pytest.approx(flows(model, [longer], [deeper], probed)[0], rel=1e-10)
-    before = ActivationSettings(site=site, token="before_answer")
-    assert list(flows(model, [SAMPLE], [probe], before)[0]) == ["to_later"]
+        assert together[0] == pytest.approx(flows(model, [other], site)[0], rel=1e-10)
+    before_answer = probed_tokens(SAMPLE, ActivationSettings(token="before_answer"))
+    assert list(flows(model, [replace(own, tokens=before_answer)], site)[0]) == ["to_later"]
 
 
 def test_a_samples_own_probe_is_scikit_learns_without_its_fold(pair):

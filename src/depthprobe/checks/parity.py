@@ -51,7 +51,7 @@ def check_parity(spec: ModelSpec, precision: Precision, machine: Machine) -> flo
 
     tokens = max((prompt.tokens for prompt in prompts), key=len)
     with torch.no_grad():
-        found, log_probabilities = reference.run(Input(tokens), "mlp", last=len(tokens))
+        found, [log_probabilities] = reference.run([tokens], "mlp", last=len(tokens))
     frequencies = getattr(Parts(reference.model).rotary, "frequencies", {})
     del reference  # one copy of the weights at a time
     plain = Plain(checkpoint)
@@ -59,7 +59,7 @@ def check_parity(spec: ModelSpec, precision: Precision, machine: Machine) -> flo
         if not torch.allclose(ours.float(), plain.frequencies(layer_type), rtol=1e-5, atol=0):
             raise checkpoint.error("its rotary frequencies differ from plain transformers'.")
     layers, expected = plain.run(tokens, "mlp")
-    relative = _relative(torch.stack(found.activations).numpy(), layers.numpy())
+    relative = _relative(torch.cat(found.activations).numpy(), layers.numpy())
     from_plain = float(np.max([relative.max(), float((log_probabilities - expected).abs().max())]))
     _require(checkpoint, from_plain, PLAIN_TOLERANCE)
     return max(worst, from_plain)
@@ -88,9 +88,9 @@ def _relative(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
 
 @torch.no_grad()
 def _gaps(reference: Reference, given: Input, ours: np.ndarray, answer: Completion) -> np.ndarray:
-    whole = Input(given.tokens + answer.tokens[:-1], given.knockout)
-    found, log_probabilities = reference.run(whole, "mlp", last=max(len(answer.tokens), 1))
-    relative = _relative(ours, torch.stack(found.activations)[:, len(given.tokens) - 1].numpy())
+    whole, last = given.tokens + answer.tokens[:-1], max(len(answer.tokens), 1)
+    found, [log_probabilities] = reference.run([whole], "mlp", given.knockout, last=last)
+    relative = _relative(ours, torch.cat(found.activations)[:, len(given.tokens) - 1].numpy())
     theirs = log_probabilities.numpy()[: len(answer.tokens)]
     chosen = theirs[np.arange(len(theirs)), list(answer.tokens)]
     # A near tie may go either way, so our token must be almost, not exactly, their likeliest.

@@ -22,10 +22,10 @@ from depthprobe import processor
 _LEAST_WORK = 2**22  # multiplications. Waking a thread for fewer would take longer than they do.
 _LEAST_ROWS = 8  # fewer take as long, since they wait for the weights to come from memory
 # A thread casts so many weights at one time. Few rows wait for memory, and gain from a small tile.
-_TILE_VALUES, _SMALL_TILE_VALUES, _FEW_ROWS = 2**22, 2**17, 128
+_TILE_VALUES, _SMALL_TILE_VALUES, _SMALL_TILE_ROWS = 2**22, 2**17, 128
 _ALIGNMENT = 16  # a share's columns, so that the kernels work on whole registers
 # OpenBLAS multiplies matrices this small where they lie, and copies larger ones first.
-_SMALL_PRODUCT, _SMALL_ROWS, _SMALL_COLUMNS = 10**6, 64, (16, 8, 4)
+_IN_PLACE_WORK, _IN_PLACE_ROWS, _IN_PLACE_COLUMNS = 10**6, 64, (16, 8, 4)
 
 
 @cache
@@ -44,7 +44,7 @@ def product(state: Float[Tensor, "row width"], weights: list[Tensor]) -> Float[T
     """Returns the state's products with each [out, width] matrix, side by side."""
     columns = sum(map(len, weights))
     inputs = state.detach().numpy()
-    outputs = np.empty((len(inputs), columns), inputs.dtype)  # unlike torch, it asks for huge pages
+    outputs = np.empty((len(inputs), columns), inputs.dtype)
     matrices = list(map(_as_array, weights))
 
     def multiply(share: range) -> None:
@@ -65,8 +65,8 @@ def product(state: Float[Tensor, "row width"], weights: list[Tensor]) -> Float[T
 
 def _multiply(inputs: np.ndarray, tile: np.ndarray, outputs: np.ndarray) -> None:
     """For a few rows, copying the weights would cost the most, so they take many small products."""
-    for columns in _SMALL_COLUMNS if len(inputs) <= _SMALL_ROWS else ():
-        if inputs.size * columns <= _SMALL_PRODUCT and len(tile) % columns == 0:
+    for columns in _IN_PLACE_COLUMNS if len(inputs) <= _IN_PLACE_ROWS else ():
+        if inputs.size * columns <= _IN_PLACE_WORK and len(tile) % columns == 0:
             stacked = tile.reshape(-1, columns, tile.shape[1])
             parts = outputs.reshape(len(inputs), len(stacked), columns, copy=False)
             np.matmul(inputs, stacked.mT, out=parts.swapaxes(0, 1))
@@ -79,7 +79,7 @@ def _tiles(
 ) -> Iterator[tuple[np.ndarray, int]]:
     """Yields the weights of a share of the columns in the inputs' dtype, with each first column."""
     offset, dtype = 0, inputs.dtype
-    values = _SMALL_TILE_VALUES if len(inputs) < _FEW_ROWS else _TILE_VALUES
+    values = _SMALL_TILE_VALUES if len(inputs) < _SMALL_TILE_ROWS else _TILE_VALUES
     for matrix in matrices:
         first, end = max(share.start - offset, 0), min(share.stop - offset, len(matrix))
         step = max(1, values // (matrix.shape[1] * _ALIGNMENT)) * _ALIGNMENT

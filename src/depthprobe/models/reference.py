@@ -21,12 +21,13 @@ from depthprobe.models.architectures import Parts
 from depthprobe.models.checkpoint import Checkpoint
 from depthprobe.models.engine import loading
 from depthprobe.models.engine.attention import refuse_unknown
-from depthprobe.models.knockout import Input, Knockout
+from depthprobe.models.knockout import Knockout
 from depthprobe.models.precision import make_portable
 from depthprobe.models.weights import read_weights
 from depthprobe.settings import Site
 
 IMPLEMENTATION = "depthprobe_reference"
+_NO_KNOCKOUT = Knockout()
 
 
 @dataclass
@@ -35,7 +36,7 @@ class Pass:
 
     knockout: Knockout
     attention: list[Float[Tensor, "batch head query key"]] = field(default_factory=list)
-    activations: list[Float[Tensor, "... token width"]] = field(default_factory=list)
+    activations: list[Float[Tensor, "batch token width"]] = field(default_factory=list)
 
 
 def dense_attention(
@@ -89,43 +90,28 @@ class Reference:
             make_portable(self.model, checkpoint.head_dim)
 
     def run(
-        self, given: Input, site: Site, last: int = 1, prefix: Cache | None = None
-    ) -> tuple[Pass, Float[Tensor, "last vocabulary"]]:
-        """Also gives the log-probabilities after each of the `last` tokens.
-
-        Where gradients are enabled, they can be taken with respect to the attention weights. With
-        a `prefix`, only the tokens after it are computed, and `Pass` has no others.
-        """
-        this_pass = Pass(given.knockout)
-        logits = self._forward([given.tokens], this_pass, site, last, prefix)
-        this_pass.activations = [batch[0] for batch in this_pass.activations]
-        return this_pass, logits[0].log_softmax(-1)
-
-    def run_batch(
-        self, sequences: Sequence[tuple[int, ...]], site: Site, prefix: Cache | None = None
-    ) -> Pass:
-        """As `run`, with no knockout. The activations have the sequence as their first axis.
-
-        A shorter sequence is padded at its end, which none of its own tokens can attend to.
-        """
-        longest, this_pass = max(map(len, sequences)), Pass(Knockout())
-        padded = [tokens + tokens[-1:] * (longest - len(tokens)) for tokens in sequences]
-        self._forward(padded, this_pass, site, 1, prefix)
-        return this_pass
-
-    def _forward(
         self,
         sequences: Sequence[tuple[int, ...]],
-        this_pass: Pass,
         site: Site,
-        last: int,
-        prefix: Cache | None,
-    ) -> Float[Tensor, "batch last vocabulary"]:
+        knockout: Knockout = _NO_KNOCKOUT,
+        *,
+        last: int = 1,
+        prefix: Cache | None = None,
+    ) -> tuple[Pass, Float[Tensor, "batch last vocabulary"]]:
+        """Returns the pass, and the log-probabilities after each of the `last` positions.
+
+        A shorter sequence is padded at its end, which none of its own tokens can attend to. With a
+        `prefix`, only the tokens after it are computed. Where gradients are enabled, they can be
+        taken with respect to the attention weights.
+        """
         start, cache = 0, None
         if prefix is not None:
             start, cache = prefix.get_seq_length(), copy.deepcopy(prefix)
             cache.batch_repeat_interleave(len(sequences))
-        embedded = self._embed([tokens[start:] for tokens in sequences])
+        longest = max(map(len, sequences))
+        padded = [tokens + tokens[-1:] * (longest - len(tokens)) for tokens in sequences]
+        embedded = self._embed([tokens[start:] for tokens in padded])
+        this_pass = Pass(knockout)
         with sites.recording(self.model, site, this_pass.activations.append):
             output = self.model(
                 inputs_embeds=embedded.requires_grad_(torch.is_grad_enabled()),
@@ -134,8 +120,7 @@ class Reference:
                 logits_to_keep=last,
                 this_pass=this_pass,
             )
-        logits: Tensor = output.logits
-        return logits
+        return this_pass, output.logits.log_softmax(-1)
 
     @torch.no_grad()
     def prefill(self, tokens: Sequence[int]) -> Cache:
@@ -146,7 +131,7 @@ class Reference:
             cache=cache,
             use_cache=True,
             logits_to_keep=1,
-            this_pass=Pass(Knockout()),
+            this_pass=Pass(_NO_KNOCKOUT),
         )
         return cache
 

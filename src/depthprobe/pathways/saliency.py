@@ -18,19 +18,16 @@ from transformers import Cache
 from depthprobe.machine import Machine, progress
 from depthprobe.models import hardware
 from depthprobe.models.checkpoint import Checkpoint
+from depthprobe.models.engine import memory
 from depthprobe.models.reference import Reference
 from depthprobe.pathways.flows import FLOWS
 from depthprobe.pathways.interventions import probed_tokens
 from depthprobe.pathways.samples import Sample, draw
-from depthprobe.settings import ActivationSettings
+from depthprobe.settings import ActivationSettings, Site
 from depthprobe.stats import logistic
 from depthprobe.store import storage
 from depthprobe.store.records import Records
 from depthprobe.store.rounding import CloseCalls
-
-_BATCH_TOKENS = 384  # enough that reading the weights costs little beside the products
-# About how many hidden states a layer keeps for the gradients: of a token, and of a prefix's token.
-_KEPT_STATES, _CACHED_STATES = 40, 4
 
 
 @dataclass(frozen=True)
@@ -42,6 +39,15 @@ class OwnProbe:
     error: float  # |label - probability|, which is the size of ∂L/∂logit
 
 
+@dataclass(frozen=True)
+class ProbedSample:
+    """A sample, its tokens up to the one that the probe reads, and that probe."""
+
+    sample: Sample
+    tokens: tuple[int, ...]
+    probe: OwnProbe
+
+
 def saliency_rows(
     checkpoint: Checkpoint,
     machine: Machine,
@@ -50,79 +56,64 @@ def saliency_rows(
     probed: ActivationSettings,
     calls: CloseCalls,
 ) -> list[storage.Row]:
-    """A row for each sample that has one of the `probes`."""
+    """Returns a row for each sample that has one of the `probes`."""
     reference, shared = Reference(checkpoint, machine), _shared_prefix(samples)
     prefix = reference.prefill(shared) if shared else None
-    lengths = {at: _cost_in_tokens(probed_tokens(samples[at], probed), shared) for at in probes}
-    # A batch costs as much as its deepest probe and its longest sample, so like goes with like.
-    order = sorted(probes, key=lambda at: (probes[at].layer, lengths[at]))
-    found: dict[int, dict[str, float]] = {}
-    with progress(f"{checkpoint.spec.name}: saliency", len(probes)) as bar:
-        for batch in _batches(order, lengths, _batch_tokens(checkpoint, reference)):
-            own = [samples[at] for at in batch], [probes[at] for at in batch]
-            found.update(zip(batch, flows(reference, *own, probed, prefix), strict=True))
+    chosen = [
+        ProbedSample(samples[at], probed_tokens(samples[at], probed), probe)
+        for at, probe in probes.items()
+    ]
+    device = next(reference.model.parameters()).device
+    found: dict[str, dict[str, float]] = {}
+    with progress(f"{checkpoint.spec.name}: saliency", len(chosen)) as bar:
+        for batch in _batches(chosen, len(shared), memory.gradient_budget(checkpoint, device)):
+            ids = [each.sample.id for each in batch]
+            found.update(zip(ids, flows(reference, batch, probed.site, prefix), strict=True))
             bar.update(len(batch))
     del reference, prefix
     gc.collect()  # on several GPUs, accelerate's hooks hold the model in a cycle
     hardware.release()
-    return [_row(samples[at], probe, found[at], calls) for at, probe in probes.items()]
+    return [_row(each.sample, each.probe, found[each.sample.id], calls) for each in chosen]
 
 
-def _cost_in_tokens(tokens: tuple[int, ...], shared: tuple[int, ...]) -> int:
-    """Each sample also gets a copy of the prefix's keys and values, which is far smaller."""
-    return len(tokens) - len(shared) + len(shared) * _CACHED_STATES // _KEPT_STATES
-
-
-def _batch_tokens(checkpoint: Checkpoint, reference: Reference) -> int:
-    """Returns the tokens that a batch may have. The gradients need every layer's values."""
-    device, config = next(reference.model.parameters()).device, checkpoint.config
-    if device.type != "cpu":  # the weights may leave a card little room
-        return 1
-    token_bytes = _KEPT_STATES * config.num_hidden_layers * config.hidden_size * 8
-    return min(_BATCH_TOKENS, hardware.free_bytes(device)[0] // 4 // int(token_bytes))
-
-
-def _batches(order: list[int], lengths: dict[int, int], max_tokens: int) -> Iterator[list[int]]:
+def _batches(
+    chosen: list[ProbedSample], prefix_length: int, max_tokens: int
+) -> Iterator[list[ProbedSample]]:
     """Padding counts toward `max_tokens`. A sample that is longer gets a batch to itself."""
-    batch: list[int] = []
-    for at in order:
-        longest = max(lengths[each] for each in [*batch, at])
-        if batch and longest * (len(batch) + 1) > max_tokens:
+    batch: list[ProbedSample] = []
+    # A batch costs as much as its deepest probe and its longest sample, so like goes with like.
+    for new in sorted(chosen, key=lambda each: (each.probe.layer, len(each.tokens))):
+        longest = max(len(each.tokens) for each in [*batch, new])
+        if batch and memory.gradient_cost(longest, prefix_length) * (len(batch) + 1) > max_tokens:
             yield batch
             batch = []
-        batch.append(at)
+        batch.append(new)
     if batch:
         yield batch
 
 
 def flows(
-    reference: Reference,
-    samples: list[Sample],
-    probes: list[OwnProbe],
-    probed: ActivationSettings,
-    prefix: Cache | None = None,
+    reference: Reference, batch: list[ProbedSample], site: Site, prefix: Cache | None = None
 ) -> list[dict[str, float]]:
     """Returns each sample's flows. No sample's loss depends on another, so one pass serves all."""
-    sequences = [probed_tokens(sample, probed) for sample in samples]
     start = prefix.get_seq_length() if prefix else 0
     with torch.enable_grad():
-        found, losses = reference.run_batch(sequences, probed.site, prefix), []
-        for row, (tokens, probe) in enumerate(zip(sequences, probes, strict=True)):
-            activation = found.activations[probe.layer][row, len(tokens) - start - 1]
-            logit = activation @ torch.from_numpy(probe.weights).to(activation)
-            losses.append(probe.error * logit)
-        attention = found.attention[: max(probe.layer for probe in probes) + 1]
+        found, _ = reference.run([each.tokens for each in batch], site, prefix=prefix)
+        losses = []
+        for row, each in enumerate(batch):
+            activation = found.activations[each.probe.layer][row, len(each.tokens) - start - 1]
+            logit = activation @ torch.from_numpy(each.probe.weights).to(activation)
+            losses.append(each.probe.error * logit)
+        attention = found.attention[: max(each.probe.layer for each in batch) + 1]
         gradients = torch.autograd.grad(losses, attention)
     by_layer = [
         (weights.detach() * gradient).abs().mean(dim=1).cpu().numpy()
         for weights, gradient in zip(attention, gradients, strict=True)
     ]
     measured = []
-    for sample, tokens, probe, scores in zip(
-        samples, sequences, probes, np.stack(by_layer, axis=1), strict=True
-    ):
-        unpadded = scores[: probe.layer + 1, : len(tokens) - start, : len(tokens)]
-        measured.append(_flows_of(sample, unpadded.mean(axis=0)))
+    for each, scores in zip(batch, np.stack(by_layer, axis=1), strict=True):
+        unpadded = scores[: each.probe.layer + 1, : len(each.tokens) - start, : len(each.tokens)]
+        measured.append(_flows_of(each.sample, unpadded.mean(axis=0)))
     return measured
 
 

@@ -18,6 +18,9 @@ PROMPT_TOKENS = 512
 _BATCH_TOKENS = {"cpu": 1024, "cuda": 4096}
 # Widened weights may take this share of free memory, and the cache that share of what is left.
 _WEIGHT_SHARE, _CACHE_SHARE = 0.75, 0.8
+_GRADIENT_BATCH_TOKENS = 384  # enough that reading the weights costs little beside the products
+# About how many hidden states a layer keeps for the gradients: of a token, and of a prefix's token.
+_KEPT_STATES, _CACHED_STATES = 40, 4
 
 
 @dataclass(frozen=True)
@@ -142,6 +145,24 @@ def _working_bytes(checkpoint: Checkpoint, batch: int, width: int, device: str) 
     logits = batch // 4 * 2 * config.vocab_size
     recorded = batch // 4 * config.num_hidden_layers * config.hidden_size
     return int((layer + attention) * width + max(logits, recorded) * max(width, 4))
+
+
+def gradient_budget(checkpoint: Checkpoint, device: torch.device) -> int:
+    """Returns the tokens that a batch may have if its gradients are taken.
+
+    Those need every layer's values, which may fill a quarter of the memory that is free now.
+    """
+    if device.type != "cpu":  # the weights may leave a card little room
+        return 1
+    config = checkpoint.config
+    token_values = _KEPT_STATES * config.num_hidden_layers * config.hidden_size
+    token_bytes: int = token_values * DTYPES["portable"].itemsize
+    return min(_GRADIENT_BATCH_TOKENS, hardware.free_bytes(device)[0] // 4 // token_bytes)
+
+
+def gradient_cost(length: int, prefix_length: int) -> int:
+    """Returns what a sequence takes of that budget. Of its prefix it keeps only keys and values."""
+    return length - prefix_length + prefix_length * _CACHED_STATES // _KEPT_STATES
 
 
 def _refusal(
