@@ -116,9 +116,9 @@ stages:
       - results/quick/records/pathways/${item.model}/${item.dataset}/digests.csv
       - results/quick/records/pathways/${item.model}/${item.dataset}/variant_digests.csv
     outs:
-      - artifacts/quick/pathways/${item.model}/${item.dataset}/variants/${item.variant}.probabilities.parquet
       - artifacts/quick/pathways/${item.model}/${item.dataset}/variants/${item.variant}.scores.parquet
       - results/quick/records/pathways/${item.model}/${item.dataset}/variants/${item.variant}.csv: *in_git
+      - results/quick/records/pathways/${item.model}/${item.dataset}/variants/${item.variant}.probabilities.parquet: *in_git
       - results/quick/records/pathways/${item.model}/${item.dataset}/close_calls/variant.${item.variant}.jsonl: *in_git
 
   prompts:
@@ -191,6 +191,7 @@ stages:
         - results/${key}/one_mechanism.csv: *in_git
         - results/${key}/one_mechanism_fit.csv: *in_git
         - results/${key}/knockout_logits.csv: *in_git
+        - results/${key}/one_mechanism_variants.csv: *in_git
         - results/${key}/planted_worlds.csv: *in_git
         - results/${key}/saliency.csv: *in_git
         - results/${key}/overview.json: *in_git

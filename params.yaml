@@ -109,6 +109,40 @@ profiles:
       shuffled_labels: true
       placebos: 20
       detection: true
+  scale:                                   # tests the study's finding on a larger model
+    models: [smollm3-3b]
+    datasets: [popqa, triviaqa, hotpotqa, nq]
+    samples: 300
+    subsets: {popqa: inputs/popqa-ids.txt}
+    skip_challenges: []
+    variants:
+      fixed_penalty: {probes: {c: 1.0}}
+    saliency_samples: null
+    needs_gpu: false
+    safety: {models: [], steps: [], prompts: everyday, judge: smollm2-360m, precision: portable}
+    # Its own values too, which are the same as the study's.
+    seed: 0
+    precision: portable
+    answers:
+      style: few_shot
+      instruction: Answer each question with a short phrase.
+      examples:
+        - {question: "Who painted the Mona Lisa?", answer: Leonardo da Vinci}
+        - {question: "Which gas do plants take from the air?", answer: Carbon dioxide}
+        - {question: "In which year did the Titanic sink?", answer: "1912"}
+        - {question: "On which continent is the Sahara?", answer: Africa}
+      max_new_tokens: 16
+      drop: [cut_short, restated]
+    activations: {site: mlp, token: last_exact, knockout: mask}
+    probes: {c: auto, folds: 5, seeds: 5, threshold: 0.5, split_by: subject}
+    challenges: {patching: true, answer_only: true, swapped_answer: true, abstention: true, p_true: true}
+    controls:
+      popularity: true
+      self_awareness: true
+      matched_accuracy: true
+      shuffled_labels: true
+      placebos: 20
+      detection: true
   paper:
     models: [mistral-7b-v0_1, mistral-7b-v0_3, llama-3_2-1b, llama-3_2-3b]
     datasets: [popqa, triviaqa, hotpotqa, nq]
@@ -177,6 +211,10 @@ models:
     source: HuggingFaceTB/SmolLM2-1.7B
     revision: effd688a12921b4cc83e3312b6feb579f70f9c71
     family: smollm2
+  smollm3-3b:
+    source: HuggingFaceTB/SmolLM3-3B
+    revision: fcdab600285a1a9288ed2b08a38e2499bb9cca79
+    family: smollm3
   smollm2-135m-looped:
     source: HuggingFaceTB/SmolLM2-135M-Instruct
     revision: 12fd25f77366fa6b3b4b768ec3050bf629380bac

@@ -214,7 +214,7 @@ def upgraded(tmp_path, monkeypatch):
     own = params.read_yaml(FIXTURE / "params.yaml")
     own["profiles"]["quick"] = own["profiles"]["fixture"]
     Path("params.yaml").write_text(json.dumps(own))
-    for name in ("study", "paper", "known"):
+    for name in ("study", "scale", "paper", "known"):
         shutil.rmtree(f"pipelines/{name}")
     shutil.copytree(RELEASE / "second/results", "results")
     commit(".")

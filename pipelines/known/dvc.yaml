@@ -132,9 +132,9 @@ stages:
       - results/known/records/pathways/${item.model}/${item.dataset}/digests.csv
       - results/known/records/pathways/${item.model}/${item.dataset}/variant_digests.csv
     outs:
-      - artifacts/known/pathways/${item.model}/${item.dataset}/variants/${item.variant}.probabilities.parquet
       - artifacts/known/pathways/${item.model}/${item.dataset}/variants/${item.variant}.scores.parquet
       - results/known/records/pathways/${item.model}/${item.dataset}/variants/${item.variant}.csv: *in_git
+      - results/known/records/pathways/${item.model}/${item.dataset}/variants/${item.variant}.probabilities.parquet: *in_git
       - results/known/records/pathways/${item.model}/${item.dataset}/close_calls/variant.${item.variant}.jsonl: *in_git
 
   prompts:

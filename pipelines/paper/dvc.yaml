@@ -119,9 +119,9 @@ stages:
       - results/paper/records/pathways/${item.model}/${item.dataset}/digests.csv
       - results/paper/records/pathways/${item.model}/${item.dataset}/variant_digests.csv
     outs:
-      - artifacts/paper/pathways/${item.model}/${item.dataset}/variants/${item.variant}.probabilities.parquet
       - artifacts/paper/pathways/${item.model}/${item.dataset}/variants/${item.variant}.scores.parquet
       - results/paper/records/pathways/${item.model}/${item.dataset}/variants/${item.variant}.csv: *in_git
+      - results/paper/records/pathways/${item.model}/${item.dataset}/variants/${item.variant}.probabilities.parquet: *in_git
       - results/paper/records/pathways/${item.model}/${item.dataset}/close_calls/variant.${item.variant}.jsonl: *in_git
 
   prompts:

@@ -119,9 +119,9 @@ stages:
       - results/study/records/pathways/${item.model}/${item.dataset}/digests.csv
       - results/study/records/pathways/${item.model}/${item.dataset}/variant_digests.csv
     outs:
-      - artifacts/study/pathways/${item.model}/${item.dataset}/variants/${item.variant}.probabilities.parquet
       - artifacts/study/pathways/${item.model}/${item.dataset}/variants/${item.variant}.scores.parquet
       - results/study/records/pathways/${item.model}/${item.dataset}/variants/${item.variant}.csv: *in_git
+      - results/study/records/pathways/${item.model}/${item.dataset}/variants/${item.variant}.probabilities.parquet: *in_git
       - results/study/records/pathways/${item.model}/${item.dataset}/close_calls/variant.${item.variant}.jsonl: *in_git
 
   prompts:

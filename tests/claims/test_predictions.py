@@ -7,7 +7,7 @@ import pytest
 from support import ROOT
 
 from depthprobe.claims.catalogue import STATEMENTS
-from depthprobe.claims.predictions import MAIN, PREDICTIONS, outcomes
+from depthprobe.claims.predictions import FOR_SCALE, MAIN, PREDICTIONS, outcomes
 from depthprobe.pathways.controls.catalogue import BY_NAME
 
 
@@ -30,7 +30,7 @@ def interval(low, high):
 )
 def test_the_whole_interval_decides(gap, recentred, expected):
     pooled = {MAIN.times: interval(*gap), MAIN.measure: interval(*recentred)}
-    assert outcomes(pooled)[MAIN.name]["outcome"] == expected
+    assert outcomes(pooled, PREDICTIONS)[MAIN.name]["outcome"] == expected
 
 
 @pytest.mark.parametrize(
@@ -42,7 +42,9 @@ def test_the_whole_interval_decides(gap, recentred, expected):
     ],
 )
 def test_the_swapped_answer_is_set_against_chance_and_the_auc(own, expected):
-    found = outcomes({"probe_auc": interval(0.7, 0.9), "prefers_own_answer": interval(*own)})
+    found = outcomes(
+        {"probe_auc": interval(0.7, 0.9), "prefers_own_answer": interval(*own)}, PREDICTIONS
+    )
     names = ("prefers_own_answer", "reads_difficulty")
     assert [found[name]["outcome"] for name in names] == expected
     assert (found["reads_difficulty"]["above"], found["reads_difficulty"]["below"]) == (None, 80)
@@ -60,5 +62,5 @@ def test_the_page_gives_the_codes_predictions():
     lines = re.findall(r"(?m)^\|(.*`.*)\|$", (ROOT / "docs/predictions.md").read_text())
     assert [[each.strip() for each in line.split("|")] for line in lines] == [
         [p.statement, f"`{p.measure}`", cell(p.above, p.times), cell(p.below, p.times)]
-        for p in PREDICTIONS
+        for p in (*FOR_SCALE, *PREDICTIONS)
     ]

@@ -75,7 +75,7 @@ def test_the_doctor_examines_the_cpu_and_says_so(unfit_card, examined):
     assert "PASSED: on CPU" in result.text
 
 
-@pytest.mark.parametrize("profile", ["quick", "known", "study", "paper"])
+@pytest.mark.parametrize("profile", ["quick", "known", "study", "scale", "paper"])
 def test_the_preflight_passes_every_profile_but_paper(checkpoint, unfit_card, examined, profile):
     loaded = params.load(ROOT / "params.yaml").of(profile)
     for key in loaded.profile.models:

@@ -99,7 +99,7 @@ def planted_in_the_study(world):
     rows += [row for row in committed if row["metric"] == "probe_auc"]
     built = {"one_mechanism_fit": rows, "one_mechanism": []}
     pairs = storage.read_json(STUDY.overview)["pieces"]
-    return mechanism.pooled_excess_gap(built), mechanism.summary(pairs, built)["excess_is"]
+    return mechanism.pooled_excess_gap(rows), mechanism.summary(pairs, built)["excess_is"]
 
 
 @pytest.mark.parametrize("world", ["one_mechanism", "shuffled"])
@@ -166,8 +166,8 @@ def test_a_knockout_that_leaves_a_group_empty_has_no_excess_gap(kind):
 def test_a_probe_at_chance_is_not_pooled():
     rows = storage.read_table(STUDY.table("one_mechanism_fit"))
     at_chance = [row | {"low": "0.49"} if row["metric"] == "probe_auc" else row for row in rows]
-    assert mechanism.pooled_excess_gap({"one_mechanism_fit": rows})["value"] is not None
-    assert mechanism.pooled_excess_gap({"one_mechanism_fit": at_chance})["value"] is None
+    assert mechanism.pooled_excess_gap(rows)["value"] is not None
+    assert mechanism.pooled_excess_gap(at_chance)["value"] is None
 
 
 def test_a_run_writes_the_table_its_charts_and_the_excess_gap(tiny_run):

@@ -1,5 +1,7 @@
 """A variant is a separate run with those parameters, for less work."""
 
+import shutil
+
 import numpy as np
 import pytest
 import reference as plain
@@ -15,7 +17,9 @@ from depthprobe.pathways.fits import cross_fit
 from depthprobe.pathways.interventions import probed_tokens
 from depthprobe.pathways.samples import read_samples
 from depthprobe.pipeline.jobs import record_jobs, tables_of
-from depthprobe.settings import ChartSettings, ProbeSettings
+from depthprobe.pipeline.stages.tables import PlannedPair
+from depthprobe.reports.tables import build
+from depthprobe.settings import ChartSettings, ClaimSettings, ControlSettings, ProbeSettings
 from depthprobe.store import layout, shards, storage
 from depthprobe.store.charts import indexed_charts, write_charts
 from depthprobe.store.paths import Folders, Pair, PairVariant, WholeProfile
@@ -102,6 +106,9 @@ def test_a_variant_is_a_separate_run_byte_for_byte(run, varied, name):
             [r[c] for c in columns] for r in separate if r.get("method") != "combined"
         ]
     assert lines(pair.folders.table("variants"), name) == lines(alone.folders.table("pathways"))
+    fitted = lines(pair.folders.table("one_mechanism_variants"), name)
+    assert any(b",excess_gap," in line for line in fitted)
+    assert set(fitted) <= set(lines(alone.folders.table("one_mechanism_fit")))
     claims = [b",".join(line.split(b",")[:7]) for line in lines(alone.folders.table("claims"))]
     judged = [line for line in claims if not line.endswith(b"not run")]
     varied_claims = lines(pair.folders.table("robustness"), name)
@@ -199,3 +206,18 @@ def test_the_mixture_is_also_judged_with_the_variant_that_fixes_c(varied):
     ]
     assert expected[0]["value"]
     assert [(r["value"], r["low"]) for r in judged] == [(r["value"], r["low"]) for r in expected]
+
+
+def test_records_with_no_probabilities_of_the_variants_give_the_other_tables(varied, tmp_path):
+    """Release 0.3.0 kept those out of git."""
+    pair, _ = varied
+    profile = WholeProfile(Folders.of("quick", tmp_path), "quick")
+    ignored = shutil.ignore_patterns("*.probabilities.parquet")
+    shutil.copytree(pair.folders.records, profile.folders.records, ignore=ignored)
+    planned = PlannedPair(
+        model="m", dataset="d", family="m", label="d", gathered=[], variants={"both": 0.6}
+    )
+    assert all(file.exists() for file in planned.files(profile))
+    built = build([planned.read(profile)], None, 0.5, ControlSettings(), ClaimSettings())
+    assert built["one_mechanism_variants"] == []
+    assert len(built["variants"]) == len(lines(pair.folders.table("variants"), "both")) > 0

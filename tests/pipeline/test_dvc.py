@@ -55,7 +55,7 @@ def world(checkpoint, tmp_path_factory):
                 "file": str(tiny.write_jsonl(Path("inputs/q.jsonl"), rows))
             }
             loaded["charts"]["dpi"] = 50
-            quick, study, paper, _ = loaded["profiles"].values()
+            quick, study, paper = (loaded["profiles"][k] for k in ("quick", "study", "paper"))
             for profile in (quick, study):
                 profile.update(
                     models=["tiny"], datasets=["quiz"], samples=44, variants={}, subsets={}

@@ -11,6 +11,7 @@ from depthprobe.claims.mechanism import Tables
 from depthprobe.claims.table import by_key, evidence_of
 from depthprobe.claims.verdicts import POOLED, Verdict, pool
 from depthprobe.pathways.controls.catalogue import CONTROLS
+from depthprobe.pathways.controls.detectors import COMBINED, GAIN_OVER_LOGITS_MIN
 from depthprobe.pathways.controls.measures import Control
 from depthprobe.pathways.variants import DEFAULT
 from depthprobe.questions.worlds import WORLDS
@@ -24,11 +25,11 @@ _REFUTED = (Verdict.FAILS, Verdict.RULED_OUT)
 def findings(profile: str, overview: Row, tables: Tables) -> Row:
     judged = {claim.name: _summary(claim, tables["claims"]) for claim in CLAIMS}
     claims = {name: own for name, own in judged.items() if own}
-    measures = _measures(overview["pieces"], tables)
-    measures["excess_gap"] = mechanism.pooled_excess_gap(tables)
+    measures = pooled_measures(overview["pieces"], tables)
     pooled = {name: own["pooled"] for name, own in claims.items()} | measures
+    registered = predictions.REGISTERED.get(profile)
     return {
-        "predictions": predictions.outcomes(pooled) if profile in predictions.PROFILES else None,
+        "predictions": predictions.outcomes(pooled, registered) if registered else None,
         "claims": claims,
         "published": _standings(claims),
         "gaps": _gaps(claims),
@@ -105,8 +106,17 @@ def _gaps(claims: Mapping[str, Row]) -> dict[str, str]:
     return fates
 
 
-def _measures(pairs: list[Row], tables: Tables) -> Row:
-    """Pooled, over the pairs whose probe is above chance."""
+def pooled_measures(pairs: list[Row], tables: Tables) -> Row:
+    """Each is pooled over the pairs whose probe is above chance."""
+    found = _controls_and_detectors(pairs, tables)
+    gains = [found.get(f"{COMBINED.name}_{metric}") for metric in ("gain", GAIN_OVER_LOGITS_MIN)]
+    if gains[0] and gains[1]:
+        # Both gains must clear a bound for this to, and it falls short if either one does.
+        found["combined_least_gain"] = {end: min(gains[0][end], gains[1][end]) for end in gains[0]}
+    return found | mechanism.measures(pairs, tables)
+
+
+def _controls_and_detectors(pairs: list[Row], tables: Tables) -> Row:
     rows = {control.name: overall(control.name) for control in CONTROLS if type(control) is Control}
     rows |= {
         f"{r['method']}_{r['metric']}": (r["method"], r["metric"]) for r in tables["detection"]
@@ -114,7 +124,7 @@ def _measures(pairs: list[Row], tables: Tables) -> Row:
     places, found = [(pair["model"], pair["dataset"]) for pair in pairs], {}
     keyed = by_key(tables["controls"] + tables["detection"])
     for name, row in rows.items():
-        bounds = (-1, 1) if row[1] == "gain" else (0, 1)
+        bounds = (-1, 1) if row[1].startswith("gain") else (0, 1)
         measure = Claim(name, "", row, own_bounds=bounds)
         pooled = pool(measure, [evidence_of(measure, keyed, place) for place in places]).estimate
         if pooled and not math.isnan(pooled.value):

@@ -2,19 +2,18 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from statistics import fmean
+from statistics import fmean, stdev
 from typing import NamedTuple
 
 from depthprobe.claims.catalogue import Claim
-from depthprobe.claims.predictions import Outcome, outcome
+from depthprobe.claims.predictions import SMALL_EXCESS, Outcome, outcome
 from depthprobe.claims.table import Place, estimate_of
 from depthprobe.claims.verdicts import Evidence, pool
 from depthprobe.one_mechanism import planted
 from depthprobe.one_mechanism.tables import BEST
-from depthprobe.stats.estimates import FEWEST_TO_COMPARE, Estimate
+from depthprobe.stats.estimates import FEWEST_TO_COMPARE, POSITIVE, Estimate, student
 from depthprobe.store.storage import Cells, Row
 
-SMALL_EXCESS = 10  # in points of accuracy, on either side of 0
 _EXCESS = Claim("excess_gap", "The accuracy gap exceeds what one mechanism predicts")
 Tables = Mapping[str, list[Cells]]
 
@@ -25,19 +24,49 @@ class _Error(NamedTuple):
     is_early: bool  # it lies in the first third of the layers
 
 
-def pooled_excess_gap(tables: Tables) -> Row:
-    """Its numbers are None if no pair has a probe above chance and two groups to compare."""
-    pooled = pool(_EXCESS, _evidence(tables)).estimate
+def measures(pairs: list[Row], tables: Tables) -> Row:
+    """The pooled estimates that a prediction may be about."""
+    fits = tables["one_mechanism_fit"]
+    variant_with_c_1 = {_place(pair): pair.get("variant_with_c_1") for pair in pairs}
+    varied = tables.get("one_mechanism_variants", [])
+    with_c_1 = [row for row in varied if row["variant"] == variant_with_c_1[_place(row)]]
+    found = {
+        "excess_gap": pooled_excess_gap(fits),
+        "held_out_delta_p_error": _pooled_delta_p_error(fits),
+    }
+    if with_c_1:
+        found["excess_gap_c_1"] = pooled_excess_gap(with_c_1)
+        found["held_out_delta_p_error_c_1"] = _pooled_delta_p_error(with_c_1)
+    return found
+
+
+def pooled_excess_gap(fits: list[Cells]) -> Row:
+    """Takes the rows of one_mechanism_fit.csv.
+
+    Its numbers are None if no pair has a probe above chance and two groups to compare.
+    """
+    pooled = pool(_EXCESS, _evidence(fits)).estimate
     return _interval(pooled or Estimate(0))
 
 
+def _pooled_delta_p_error(fits: list[Cells]) -> Row:
+    """A pair's error has no interval of its own, so this one is Student's over the data sets."""
+    by_metric = _values_by_dataset(fits, "metric", "value", _pooled_places(fits))
+    errors = by_metric.get("held_out_delta_p_error_Q", [])
+    if len(errors) < 2:
+        return _interval(Estimate(len(errors), *errors))
+    value = fmean(errors)
+    reach = student(len(errors) - 1) * stdev(errors) / math.sqrt(len(errors))
+    return _interval(Estimate(len(errors), value, value - reach, value + reach).within(POSITIVE))
+
+
 def summary(pairs: list[Row], tables: Tables) -> Row:
-    evidence = _evidence(tables)
-    counted = [each for each in evidence if each.is_testable and each.estimate]
-    places = [(each.model, each.dataset) for each in counted]
+    fits = tables["one_mechanism_fit"]
+    evidence, places = _evidence(fits), _pooled_places(fits)
+    counted = [each for each in evidence if each.is_testable]
     sizes = {(pair["model"], pair["dataset"]): pair["samples"] for pair in pairs}
     return {
-        "excess_is": _size_of(pooled_excess_gap(tables)),
+        "excess_is": _size_of(pooled_excess_gap(fits)),
         "pairs_pooled": len(counted),
         "pairs_above_zero": sum(each.estimate.value > 0 for each in counted if each.estimate),
         "excess_gap_by_pair": [
@@ -49,18 +78,21 @@ def summary(pairs: list[Row], tables: Tables) -> Row:
             }
             for each in evidence
         ],
-        "fit": _pooled_values(tables["one_mechanism_fit"], "metric", "value", places),
+        "fit": _pooled_values(fits, "metric", "value", places),
         "curves": _curve_errors(tables["one_mechanism"], {place: sizes[place] for place in places}),
         "planted_worlds": _planted_worlds(tables.get("planted_worlds", []), places),
     }
 
 
-def _place(row: Cells) -> Place:
+def _place(row: Row) -> Place:
     return row["model"], row["dataset"]
 
 
-def _evidence(tables: Tables) -> list[Evidence]:
-    rows = tables["one_mechanism_fit"]
+def _pooled_places(fits: list[Cells]) -> list[Place]:
+    return [(each.model, each.dataset) for each in _evidence(fits) if each.is_testable]
+
+
+def _evidence(rows: list[Cells]) -> list[Evidence]:
     aucs = {_place(row): estimate_of(row) for row in rows if row["metric"] == "probe_auc"}
     return [
         Evidence(
@@ -83,13 +115,21 @@ def _size_of(excess: Row) -> str:
 
 def _pooled_values(rows: list[Cells], key: str, column: str, places: list[Place]) -> Row:
     """For each `key`, the mean over data sets of the mean over models, as every pooled value is."""
+    by_dataset = _values_by_dataset(rows, key, column, places)
+    return {name: _mean(values) for name, values in by_dataset.items()}
+
+
+def _values_by_dataset(
+    rows: list[Cells], key: str, column: str, places: list[Place]
+) -> dict[str, list[float]]:
+    """For each `key`, each data set's mean over the models."""
     values: dict[str, dict[str, list[float]]] = {}
     for row in rows:
         if _place(row) in places and row[column]:
             by_dataset = values.setdefault(row[key], {})
             by_dataset.setdefault(row["dataset"], []).append(float(row[column]))
     return {
-        name: _mean(fmean(models) for models in by_dataset.values())
+        name: [fmean(models) for models in by_dataset.values()]
         for name, by_dataset in values.items()
     }
 

@@ -1,13 +1,13 @@
-"""What we predicted for the base models, before any of them was run. See docs/predictions.md."""
+"""What we predicted for each long run, before it was made. See docs/predictions.md."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
 from depthprobe.store.storage import Row
 
-PROFILES = ("study", "paper")  # the others' results were known when these were written
+SMALL_EXCESS = 10  # in points of accuracy, on either side of 0
 
 
 class Outcome(StrEnum):
@@ -114,6 +114,39 @@ OF_PUBLISHED_CLAIMS = (
 )
 PREDICTIONS = (*OURS, *OF_PUBLISHED_CLAIMS)
 
+# The study suggested these. The first is the main one.
+FOR_SCALE = (
+    Prediction(
+        "excess_is_small",
+        "The excess gap is under 10 points",
+        "excess_gap",
+        above=-SMALL_EXCESS,
+        below=SMALL_EXCESS,
+    ),
+    Prediction(
+        "excess_is_small_c_1",
+        "With C = 1, it is also under 10 points",
+        "excess_gap_c_1",
+        above=-SMALL_EXCESS,
+        below=SMALL_EXCESS,
+    ),
+    Prediction("excess_is_positive", "The excess gap is above zero", "excess_gap", above=0),
+    Prediction(
+        "curves_are_predicted",
+        "One mechanism predicts the ΔP of Q to within 4 points",
+        "held_out_delta_p_error",
+        below=4,
+    ),
+    Prediction(
+        "combined_beats_its_parts",
+        "The combined score beats both of its parts",
+        "combined_least_gain",
+        above=0.005,
+    ),
+)
+# By profile. The results of the other profiles were known before any prediction was written.
+REGISTERED = {"study": PREDICTIONS, "paper": PREDICTIONS, "scale": FOR_SCALE}
+
 
 def outcome(estimate: Row | None, bounds: tuple[float, float] | None) -> Outcome:
     """By the 95% interval: wholly inside the bounds, wholly outside, or neither."""
@@ -127,10 +160,10 @@ def outcome(estimate: Row | None, bounds: tuple[float, float] | None) -> Outcome
     return Outcome.UNDECIDED
 
 
-def outcomes(pooled: Mapping[str, Row]) -> dict[str, Row]:
+def outcomes(pooled: Mapping[str, Row], predictions: Sequence[Prediction]) -> dict[str, Row]:
     """`pooled` has each measure's `value`, `low` and `high`."""
     found = {}
-    for each in PREDICTIONS:
+    for each in predictions:
         bounds = each.bounds(pooled)
         above, below = (end if math.isfinite(end) else None for end in bounds or (math.inf,) * 2)
         found[each.name] = {

@@ -36,7 +36,7 @@ app = typer.Typer(
 )
 app.add_typer(lab.app)
 
-ProfileName = Annotated[str, Argument(help="quick, known, study or paper.")]
+ProfileName = Annotated[str, Argument(help="quick, known, study, scale or paper.")]
 Part = Annotated[
     str | None, Argument(help="Only a family, such as mistral, or a pair, such as smollm2-360m/nq.")
 ]

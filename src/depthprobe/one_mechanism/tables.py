@@ -29,26 +29,34 @@ OTHER_GAPS = ("patched_flips", "answer_only_drop", "log_popularity")
 
 def pair_tables(records: PairRecords, threshold: float) -> dict[str, list[Cells]]:
     best = at_best_layer(records, threshold)
-    clean, exact = records.probabilities["clean"], records.probabilities["exact"]
-    layers = [
-        Knockout(clean[:, layer], exact[:, layer], best.correct, threshold)
-        for layer in range(clean.shape[1])
-    ]
     curves = []
-    for layer, knockout in [*enumerate(layers), (BEST, best)]:
-        curves += [{"layer": layer, **row} for row in _curve_rows(knockout)]
+    for layer, knockout in [*enumerate(in_each_layer(records, threshold)), (BEST, best)]:
+        curves += [as_cells({"layer": layer, **row}) for row in _curve_rows(knockout)]
+    return {
+        "one_mechanism": curves,
+        "one_mechanism_fit": fit_rows(records, threshold),
+        "knockout_logits": [as_cells(row) for row in _logit_rows(records.samples["id"], best)],
+    }
+
+
+def fit_rows(records: PairRecords, threshold: float) -> list[Cells]:
+    best, layers = at_best_layer(records, threshold), in_each_layer(records, threshold)
     measured = {
         "probe_auc": estimates.auc(best.correct, best.clean, cross_fitted=True),
         "excess_gap": excess_gap(best),
     }
     values = _fit_values(best) | _held_out_errors(layers) | _other_evidence(records, best)
-    measured |= {name: Estimate(len(clean), value) for name, value in values.items()}
-    tables = {
-        "one_mechanism": curves,
-        "one_mechanism_fit": [{"metric": name, **own.row()} for name, own in measured.items()],
-        "knockout_logits": list(_logit_rows(records.samples["id"], best)),
-    }
-    return {name: [as_cells(row) for row in rows] for name, rows in tables.items()}
+    measured |= {name: Estimate(len(best.clean), value) for name, value in values.items()}
+    return [as_cells({"metric": name, **own.row()}) for name, own in measured.items()]
+
+
+def in_each_layer(records: PairRecords, threshold: float) -> list[Knockout]:
+    clean, exact = records.probabilities["clean"], records.probabilities["exact"]
+    correct = records.samples["correct"].astype(bool)
+    return [
+        Knockout(clean[:, layer], exact[:, layer], correct, threshold)
+        for layer in range(clean.shape[1])
+    ]
 
 
 def at_best_layer(records: PairRecords, threshold: float) -> Knockout:
@@ -94,13 +102,15 @@ def _point_of_curves(outcomes: Outcomes, knockout: Knockout, group: str) -> dict
 
 
 def _fit_values(best: Knockout) -> dict[str, float]:
-    line, observed = best.fit(), best.observed()
+    line, observed, predicted = best.fit(), best.observed(), best.predicted()
     return {
         "intercept": line.intercept,
         "slope": line.slope,
         "noise": line.noise,
         "observed_accuracy_gap": observed.gap(best.accuracy),
-        "predicted_accuracy_gap": best.predicted().gap(best.accuracy),
+        "predicted_accuracy_gap": predicted.gap(best.accuracy),
+        "observed_delta_p_Q": observed.mean_delta_p("Q"),
+        "predicted_delta_p_Q": predicted.mean_delta_p("Q"),
         "q_first_called_right": observed.mean("Q", 100.0 * (best.clean >= best.threshold)),
     }
 

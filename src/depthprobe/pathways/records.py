@@ -40,22 +40,22 @@ class PairRecords:
 
 
 def read_pair(pair: Pair) -> PairRecords:
-    samples = records.read(pair[layout.SAMPLE_RECORDS])
-
-    def of_same_samples(file: Record) -> Records:
-        found = records.read(pair[file])
-        if found["id"].tolist() != samples["id"].tolist():
-            raise storage.damaged(pair[file], ValueError("its samples are not the pair's"))
-        return found
-
     return PairRecords(
-        challenges=of_same_samples(layout.CHALLENGES),
-        probabilities=of_same_samples(layout.PROBABILITIES),
-        scores=of_same_samples(layout.SCORES),
-        samples=samples,
+        samples=records.read(pair[layout.SAMPLE_RECORDS]),
+        challenges=read_of_same_samples(pair, layout.CHALLENGES),
+        probabilities=read_of_same_samples(pair, layout.PROBABILITIES),
+        scores=read_of_same_samples(pair, layout.SCORES),
         answers=records.read(pair[layout.ANSWERS]),
         notes=records.read_notes(pair[layout.ANSWERS]),
     )
+
+
+def read_of_same_samples(pair: Pair, file: Record) -> Records:
+    """Reads a record, and checks that it has the pair's samples in their order."""
+    found, samples = records.read(pair[file]), records.read(pair[layout.SAMPLE_RECORDS])
+    if found["id"].tolist() != samples["id"].tolist():
+        raise storage.damaged(pair[file], ValueError("its samples are not the pair's"))
+    return found
 
 
 def answer_records(replies: Sequence[Row]) -> Records:

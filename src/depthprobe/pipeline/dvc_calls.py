@@ -132,7 +132,9 @@ def _describe(stage: Any, made: dict[str, str | None]) -> Locked:
     deps, outs = in_git(stage.deps), in_git(stage.outs)
     has_run = any(out.hash_info for out in outs.values())
     changes = ["its command changed"] if has_run and stage.cmd_changed else []
-    for path, item in (deps | outs).items() if has_run else ():
+    # An output that the lock has never seen comes from newer code, which the plan already shows.
+    locked_outs = {path: out for path, out in outs.items() if out.hash_info}
+    for path, item in (deps | locked_outs).items() if has_run else ():
         if not item.exists:
             changes.append(f"{path} is gone")
         elif item.changed_checksum():

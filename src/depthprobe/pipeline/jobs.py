@@ -181,7 +181,7 @@ def _planned_pair(
         family=_family(params, pair.model),
         label=_label(params.datasets, pair.dataset),
         gathered=[table.table_name for table in layout.GATHERED if table in written],
-        variants=[key.variant for key in variants],
+        variants={key.variant: stage.variant.probes.threshold for key, stage in variants.items()},
         variant_with_c_1=with_c_1[-1] if with_c_1 else None,
         world=draws.world if draws else None,
     )

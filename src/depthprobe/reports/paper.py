@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from depthprobe.claims import findings, mechanism, predictions, published
+from depthprobe.claims import findings, predictions, published
 from depthprobe.claims.catalogue import STATEMENTS
 from depthprobe.errors import DepthprobeError
 from depthprobe.one_mechanism import planted
@@ -41,7 +41,7 @@ def typeset(root: Path, drawn: dict[str, dict[str, bytes]]) -> bytes:
         ),
         "beside": {c: published.nearest_profile(c, overviews) for c in published.CHARTS},
         "rules": {
-            "small_excess": mechanism.SMALL_EXCESS,
+            "small_excess": predictions.SMALL_EXCESS,
             "quantiles": QUANTILES,
             "resamples": RESAMPLES,
             "planted_draws": planted.DRAWS,

@@ -1,7 +1,7 @@
 """From a profile's records to its tables and its overview."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from depthprobe.claims import rates, robustness
 from depthprobe.claims import table as claims
@@ -14,6 +14,7 @@ from depthprobe.safety import separation
 from depthprobe.safety import tables as safety
 from depthprobe.settings import ClaimSettings, ControlSettings
 from depthprobe.store import layout, legacy
+from depthprobe.store.records import Records
 from depthprobe.store.storage import Cells, Row
 
 _PAIR = ("model", "dataset")
@@ -27,9 +28,17 @@ COLUMNS = {
     "safety": safety.COLUMNS,
     "representations": ("model", "steps", *separation.COLUMNS),
     **{name: (*_PAIR, *own) for name, own in one_mechanism.COLUMNS.items()},
+    "one_mechanism_variants": ("variant", *_PAIR, *one_mechanism.COLUMNS["one_mechanism_fit"]),
     "planted_worlds": (*_PAIR, *planted.COLUMNS),
 }
 Tables = dict[str, list[Cells]]
+
+
+@dataclass(frozen=True)
+class FinishedVariant:
+    estimates: list[Cells]
+    probabilities: Records | None
+    threshold: float
 
 
 @dataclass(frozen=True)
@@ -40,7 +49,7 @@ class FinishedPair:
     label: str
     records: PairRecords
     gathered: dict[str, list[Cells]] = field(default_factory=dict)
-    variants: dict[str, list[Cells]] = field(default_factory=dict)
+    variants: dict[str, FinishedVariant] = field(default_factory=dict)
     variant_with_c_1: str | None = None
     world: str = ""
     draws: list[Cells] = field(default_factory=list)
@@ -74,10 +83,12 @@ def build(
             tables[name] += [pair.names | row for row in rows]
         for name, rows in pair.gathered.items():
             tables[name] += [pair.names | row for row in rows]
-        for variant, rows in pair.variants.items():
-            kept = [{"variant": variant} | pair.names | row for row in _wanted(rows, controls)]
+        for name, variant in pair.variants.items():
+            names = {"variant": name} | pair.names
+            kept = [names | row for row in _wanted(variant.estimates, controls)]
             varied += kept
-            with_c_1 += kept if variant == pair.variant_with_c_1 else []
+            with_c_1 += kept if name == pair.variant_with_c_1 else []
+            tables["one_mechanism_variants"] += [names | row for row in _fit_rows(own, variant)]
         draws = _wanted(pair.draws, controls)
         tables["rates"] += rates.rates_of(pair.world, draws, rules.false_discovery_rate)
     if sweep:
@@ -89,6 +100,14 @@ def build(
     tables["variants"] = [legacy.bounded(row) for row in varied if row["table"] == "pathways"]
     tables["robustness"] = robustness.judge_variants(tables, varied, rules.false_discovery_rate)
     return tables
+
+
+def _fit_rows(records: PairRecords, variant: FinishedVariant) -> list[Cells]:
+    """Fits the one-mechanism model to a variant's probabilities."""
+    if variant.probabilities is None:
+        return []
+    varied = replace(records, probabilities=variant.probabilities, scores={})
+    return one_mechanism.fit_rows(varied, variant.threshold)
 
 
 def planted_worlds(pairs: Sequence[FinishedPair], threshold: float) -> list[Cells]:

@@ -52,8 +52,8 @@ SALIENCY = PairTable(
 )
 GATHERED = (SALIENCY,)
 
-# A variant of a pair. Git keeps its estimates, and DVC's cache keeps its values for each sample.
-VARIANT_PROBABILITIES = Artifact(_PAIR + "/variants/{variant}.probabilities.parquet")
+# A variant of a pair. Its scores are too large for git, which keeps the estimates made from them.
+VARIANT_PROBABILITIES = Record(_PAIR + "/variants/{variant}.probabilities.parquet")
 VARIANT_SCORES = Artifact(_PAIR + "/variants/{variant}.scores.parquet")
 VARIANT_ESTIMATES = Record(_PAIR + "/variants/{variant}.csv")
 
@@ -82,7 +82,7 @@ CONTROL_TABLES = ("controls", "detection", "claims")
 ONE_MECHANISM_TABLES = ("one_mechanism", "one_mechanism_fit", "knockout_logits")
 TABLES = (
     *("pathways", *CONTROL_TABLES, "rates", "variants", "robustness", "safety", "representations"),
-    *(*ONE_MECHANISM_TABLES, "planted_worlds"),
+    *(*ONE_MECHANISM_TABLES, "one_mechanism_variants", "planted_worlds"),
     *(gathered.table_name for gathered in GATHERED),
 )
 METRICS = Result("metrics.json")

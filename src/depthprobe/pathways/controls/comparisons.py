@@ -14,7 +14,14 @@ import numpy as np
 from depthprobe.pathways import delta_p
 from depthprobe.pathways.controls import quality
 from depthprobe.pathways.controls.catalogue import BY_NAME, CONTROLS
-from depthprobe.pathways.controls.detectors import BASELINE, PUBLISHED_DETECTORS, Detector
+from depthprobe.pathways.controls.detectors import (
+    BASELINE,
+    COMBINED,
+    GAIN_OVER_LOGITS_MIN,
+    LEAST_LOG_PROBABILITY,
+    PUBLISHED_DETECTORS,
+    Detector,
+)
 from depthprobe.pathways.controls.measures import Key
 from depthprobe.pathways.controls.probe_scores import ProbeScores, ScoresOfProbes
 from depthprobe.settings import ControlSettings
@@ -129,3 +136,7 @@ def _detection(
             if detector != BASELINE:
                 gain = estimates.auc(probe.labels, values, found[BASELINE], cross_fitted=True)
                 yield (detector.name, "gain"), gain
+            if detector == COMBINED:
+                other_part = LEAST_LOG_PROBABILITY.score(probe)
+                gain = estimates.auc(probe.labels, values, other_part, cross_fitted=True)
+                yield (detector.name, GAIN_OVER_LOGITS_MIN), gain

@@ -50,6 +50,7 @@ LEAST_LOG_PROBABILITY = Detector(
     "logits_min", "Logits-min", _of_tokens("log_probabilities", min), "Min"
 )
 COMBINED = Detector("combined", "Probe with Logits-min", _combined, "Combined", is_trained=True)
+GAIN_OVER_LOGITS_MIN = "gain_over_logits_min"  # a metric that only the combined detector has
 # A variant and a draw repeat the published comparison, and store the rows of these alone.
 PUBLISHED_DETECTORS = (
     Detector("p_true", "P(True)", recorded("true_log_odds")),

@@ -356,8 +356,8 @@ class Variants(Stage[PairVariant]):
         layout.SAME_PASS_ACTIVATIONS,
         layout.OWN_PASS_ACTIVATIONS,
     )
-    writes_to_cache = (layout.VARIANT_PROBABILITIES, layout.VARIANT_SCORES)
-    writes_to_git = (layout.VARIANT_ESTIMATES, close_calls)
+    writes_to_cache = (layout.VARIANT_SCORES,)
+    writes_to_git = (layout.VARIANT_ESTIMATES, layout.VARIANT_PROBABILITIES, close_calls)
     recheck = "one layer"
 
     variant: Variant

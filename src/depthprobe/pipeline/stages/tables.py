@@ -15,7 +15,7 @@ from depthprobe.store.hashing import digest, file_digest
 from depthprobe.store.paths import Pair, PairVariant, SweepPoint, WholeProfile
 
 if TYPE_CHECKING:
-    from depthprobe.reports.tables import FinishedPair
+    from depthprobe.reports.tables import FinishedPair, FinishedVariant
     from depthprobe.safety.tables import Sweep
 
 _OF_EVERY_PAIR = (
@@ -39,14 +39,19 @@ class PlannedPair(Section):
     family: str
     label: str
     gathered: list[str]  # the names of its tables that the profile gathers
-    variants: list[str]
+    variants: dict[str, float]  # each one's threshold
     variant_with_c_1: str | None = None
     world: str | None = None  # if it was drawn many times
 
     def files(self, profile: WholeProfile) -> list[Path]:
         pair = self._key(profile)
         own = [*_OF_EVERY_PAIR, *self._gathered(), *([layout.DRAWS] if self.world else [])]
-        return [*(pair[file] for file in own), *self._variant_files(profile).values()]
+        files = [pair[file] for file in own]
+        for variant in self._variant_keys(profile):
+            files.append(variant[layout.VARIANT_ESTIMATES])
+            if _has_probabilities(variant):
+                files.append(variant[layout.VARIANT_PROBABILITIES])
+        return files
 
     def read(self, profile: WholeProfile) -> "FinishedPair":
         from depthprobe.pathways.controls.comparisons import VARIANT_COLUMNS
@@ -64,10 +69,7 @@ class PlannedPair(Section):
                 table.table_name: storage.read_table(pair[table], table.columns)
                 for table in self._gathered()
             },
-            variants={
-                name: storage.read_table(file, VARIANT_COLUMNS)
-                for name, file in self._variant_files(profile).items()
-            },
+            variants={key.variant: self._read_variant(key) for key in self._variant_keys(profile)},
             variant_with_c_1=self.variant_with_c_1,
             world=self.world or "",
             draws=storage.read_table(pair[layout.DRAWS], draw_columns) if self.world else [],
@@ -79,12 +81,30 @@ class PlannedPair(Section):
     def _gathered(self) -> list[layout.PairTable]:
         return [table for table in layout.GATHERED if table.table_name in self.gathered]
 
-    def _variant_files(self, profile: WholeProfile) -> dict[str, Path]:
-        files = {}
-        for name in self.variants:
-            variant = PairVariant(profile.folders, self.model, self.dataset, name)
-            files[name] = variant[layout.VARIANT_ESTIMATES]
-        return files
+    def _variant_keys(self, profile: WholeProfile) -> list[PairVariant]:
+        return [
+            PairVariant(profile.folders, self.model, self.dataset, name, declared=profile.declared)
+            for name in self.variants
+        ]
+
+    def _read_variant(self, key: PairVariant) -> "FinishedVariant":
+        from depthprobe.pathways.controls.comparisons import VARIANT_COLUMNS
+        from depthprobe.pathways.records import read_of_same_samples
+        from depthprobe.reports.tables import FinishedVariant
+
+        probabilities = None
+        if _has_probabilities(key):
+            probabilities = read_of_same_samples(key, layout.VARIANT_PROBABILITIES)
+        return FinishedVariant(
+            estimates=storage.read_table(key[layout.VARIANT_ESTIMATES], VARIANT_COLUMNS),
+            probabilities=probabilities,
+            threshold=self.variants[key.variant],
+        )
+
+
+def _has_probabilities(variant: PairVariant) -> bool:
+    """The records of release 0.3.0 have only a variant's estimates."""
+    return variant[layout.VARIANT_PROBABILITIES].exists()
 
 
 class PlannedPoint(Section):
@@ -109,7 +129,8 @@ class Tables(Stage[WholeProfile]):
     key = WholeProfile
     reads = (layout.RECORDS_DEPENDENCY,)
     reads_through_digests = (
-        *(*_OF_EVERY_PAIR, *layout.GATHERED, layout.DRAWS, layout.VARIANT_ESTIMATES),
+        *(*_OF_EVERY_PAIR, *layout.GATHERED, layout.DRAWS),
+        *(layout.VARIANT_ESTIMATES, layout.VARIANT_PROBABILITIES),
         *(*_OF_EVERY_POINT, layout.PROMPTS_SUMMARY),
     )
     writes_to_git = (
