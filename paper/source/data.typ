@@ -22,6 +22,9 @@
 
 // The runs that the findings rest on.
 #let reported = ("paper", "study").filter(name => name in charts and overview(name).pieces != ())
+// The later run that tests the study's finding. Only the whole of it decides a prediction.
+#let scale-is-begun = "study" in reported and "scale" in charts
+#let has-scale = scale-is-begun and overview("scale").pieces.len() == overview("scale").pieces_planned
 #let swept(profile) = {
   let sweep = overview(profile).sweep
   if sweep == none { () } else { sweep.models }

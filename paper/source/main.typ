@@ -4,6 +4,7 @@
 #import "findings.typ" as says
 #import "mechanism.typ"
 #import "results.typ"
+#import "scale.typ" as larger
 
 #let title = [One pathway or two? Testing the evidence for truthfulness pathways in
   #if "paper" not in reported [small ]language models]
@@ -32,7 +33,12 @@
   the answer alone. They hide the question's key words, and find that the answers on which the probe
   then changes its verdict are far more accurate than the rest. We repeat their experiment, and ask how
   much of its result needs two pathways.
-  #for profile in reported { mechanism.headline(profile) + says.tally(findings(profile).published) }
+  #larger.failure
+  #for profile in reported {
+    mechanism.headline(profile)
+    if profile == "study" and has-scale { larger.in-brief + [With SmolLM2, we also test the other evidence. ] }
+    says.tally(findings(profile).published)
+  }
   #if reported != () { says.one-source-in-brief }
   #if not-run != () [
     We did not run #not-run.join(", ", last: " or "), which the published experiments use, and no result here is theirs.
@@ -96,6 +102,7 @@ equation, and compare the charts that it predicts with those that we measure.
   results.answer-alone(profile)
   results.published-claims(profile)
 }
+#larger.section
 
 = Limits
 
@@ -113,13 +120,13 @@ In a short question the exact knockout hides more tokens than the random one.
 are model-written. HotpotQA's yes-or-no questions are kept, so some of its right answers are guesses.
 
 *Inference.* We chose the one-mechanism model after seeing the records of SmolLM2, so on those it is
-a lead that new data must confirm. A good fit does not prove that there is one mechanism, and a poor fit
+a lead that new data must confirm. #if has-scale [Our new data come from one model, on the same benchmarks.] A good fit does not prove that there is one mechanism, and a poor fit
 could come from one mechanism that is not linear. The planted worlds are only a few of those with two
 pathways. All intervals take samples as independent, even those that share a subject.
 
 = Conclusion
 
-#for profile in reported [#mechanism.conclusion(profile) #parbreak()]
+#for profile in reported [#mechanism.conclusion(profile, larger.in-brief) #parbreak()]
 Groups that are defined by a flip can differ with no second pathway behind them. A claim of two
 pathways should therefore be set against what one mechanism predicts, with a test that is known to
 tell the two apart.

@@ -41,6 +41,9 @@
 
 #let provisional(profile) = if says.waiting(profile) > 0 [This is provisional, as the run is not finished. ]
 
+// The abstract and the conclusion then take their judgement from the new data.
+#let is-tested-again(profile) = profile == "study" and has-scale
+
 #let headline(profile) = {
   let fit = summary(profile).fit
   if is-tested(profile) [
@@ -50,6 +53,7 @@
     in each layer, with a mean error of #fixed(error-of(profile, "delta_p_Q")) points. The gap that it leaves is
     #fixed(excess(profile).value) points (95% interval #fixed(excess(profile).low) to #fixed(excess(profile).high)), where simulations with two pathways leave #span(planted(profile, 2, "excess_gap")).
   ]
+  if is-tested-again(profile) { return }
   [#judgement(profile) ]
   if profile == "study" and is-tested(profile) [
     We chose that model after seeing the data, and it does not explain all of the published evidence.
@@ -57,14 +61,15 @@
   provisional(profile)
 }
 
-#let conclusion(profile) = {
+#let conclusion(profile, later-test) = {
   let (fit, claims) = (summary(profile).fit, findings(profile).claims)
   if is-tested(profile) [
     With #says.models-of(profile), the accuracy gap is #points(fit.observed_accuracy_gap) points, and one
     mechanism predicts #predicted-part(fit).
   ]
-  [#judgement(profile) #provisional(profile)]
-  if summary(profile).excess_is == "small" [That does not prove that there is only one. ]
+  if is-tested-again(profile) { later-test } else [#judgement(profile) #provisional(profile)]
+  let judged-by = if is-tested-again(profile) { "scale" } else { profile }
+  if summary(judged-by).excess_is == "small" [That does not prove that there is only one. ]
   if known-is-sound and "second_source" in claims and claims.second_source.mostly_holds [
     The answer alone does carry a signal, which a probe that is retrained with no question shows more
     directly than the groups do.
@@ -83,7 +88,7 @@
   one more layer. The _excess gap_ is the observed accuracy gap minus the predicted one. Its interval comes
   from #rules.resamples resamples of each pair, with the probe held fixed. We call it small if that interval lies within
   #rules.small_excess points of 0. *We chose this model, and that bound, after seeing the records of SmolLM2.* It was not
-  among our registered predictions (@predictions).
+  among our registered predictions for them (@predictions)#if has-scale [, so @scale tests it on new data].
 
   The fit is in #see-all(lead, "knockout_logits").
   #if is-tested(lead) [
@@ -117,6 +122,15 @@
   ])
 }
 
+#let with-c-1(profile) = {
+  let found = findings(profile).measures.at("excess_gap_c_1", default: (value: none))
+  let sizes = ("fit", "fit_c_1").map(fit => summary(profile).at(fit).at("observed_delta_p_Q", default: none))
+  if found.value != none and none not in sizes [
+    With $C = 1$, the probes are more confident. The mean ΔP of Q is then #points(sizes.last()) in place of
+    #points(sizes.first()), and the excess gap is #bracketed(found).
+  ]
+}
+
 #let predicts(profile) = {
   let fit = summary(profile).fit
   section(profile)[What it predicts]
@@ -134,6 +148,7 @@
 
     At the best layer, the accuracy gap is #fixed(fit.observed_accuracy_gap) points, and the model predicts
     #fixed(fit.predicted_accuracy_gap). The excess gap is #bracketed(excess(profile)).
+    #with-c-1(profile)
   ]
   judgement(profile)
   show-all(profile, "one_mechanism", [

@@ -73,6 +73,7 @@
 #let registered = if reported != () [
   = The registered predictions <predictions>
 
+  #if has-scale [These are the predictions for SmolLM2. The later ones are in @scale, and the same rule judges them.]
   We first ran the instruct versions of SmolLM2 360M and 1.7B, and chose our measures after seeing those
   results. They suggested #findings(lead).predictions.len() predictions, which we committed to the repository before we ran the base
   models. Each is a range for one pooled estimate. It is _confirmed_ if the 95% interval lies inside that

@@ -125,6 +125,40 @@
   ruled(4, ([Prediction], [Range], [Pooled], [Outcome]), found.predictions.pairs().map(row))
 }
 
+#let scale-predictions() = {
+  let found = findings("scale")
+  let row(own) = {
+    let digits = if own.measure.ends-with("gain") { 3 } else { 1 }
+    let pooled = found.measures.at(own.measure, default: none)
+    (own.statement, range-of(own, digits), interval(pooled, digits: digits), outcome-of(own))
+  }
+  ruled(4, ([Prediction], [Range], [Pooled], [Outcome]), found.predictions.values().map(row))
+}
+
+#let by-model(profiles) = {
+  let models = profiles.map(profile => findings(profile).one_mechanism.by_model).sum()
+  let value(title, fit, metric, digits: 1) = (
+    title,
+    ..models.values().map(own => fixed(own.at(fit).at(metric, default: none), digits: digits)),
+  )
+  let estimate(title, name) = (title, ..models.values().map(own => interval(own.at(name, default: none))))
+  ruled(
+    1 + models.len(),
+    ([Measure], ..models.keys()),
+    (
+      value([The probe's AUC], "fit", "probe_auc", digits: 2),
+      value([Accuracy gap], "fit", "observed_accuracy_gap"),
+      value([… predicted by one mechanism], "fit", "predicted_accuracy_gap"),
+      estimate([Excess gap], "excess_gap"),
+      estimate([… with $C = 1$], "excess_gap_c_1"),
+      value([ΔP of Q], "fit", "observed_delta_p_Q"),
+      value([… with $C = 1$], "fit_c_1", "observed_delta_p_Q"),
+      estimate([Held-out error in the ΔP of Q], "held_out_delta_p_error"),
+      estimate([… with $C = 1$], "held_out_delta_p_error_c_1"),
+    ),
+  )
+}
+
 #let measures() = {
   let (worlds, controls) = (overview("known").pieces, rows("known", "controls"))
   let excesses = findings("known").one_mechanism.excess_gap_by_pair

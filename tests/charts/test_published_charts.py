@@ -8,9 +8,10 @@ from support import ROOT, copy_checkout
 
 from depthprobe.charts.canvas import house_style, read_frame, select
 from depthprobe.charts.published import draw_published
-from depthprobe.claims.published import mean_curve, read_readings
+from depthprobe.claims.published import mean_curve, profiles_beside, read_readings
 from depthprobe.settings import ChartSettings
 from depthprobe.store.paths import Folders
+from depthprobe.store.storage import read_json
 
 PUBLISHED = ROOT / "paper/published.csv"
 
@@ -41,6 +42,24 @@ def test_a_stand_in_is_named_until_the_same_model_has_run(tmp_path):
     ]
     for name in ("mistral_delta_p", "mistral_answer_accuracy"):
         assert ["a stand-in, SmolLM2" in title for title in titles[name]] == [True, True]
+
+
+def test_scale_stands_in_for_every_published_model_but_the_smallest(tmp_path):
+    results = copy_checkout(tmp_path, ["results"]) / "results"
+    shutil.rmtree(results / "scale", ignore_errors=True)
+    shutil.copytree(results / "study", results / "scale")
+    for file in (results / "scale").glob("*.*"):
+        file.write_text(file.read_text().replace("SmolLM2-1.7B", "Posed"))
+    charts = drawn(results, ("quick", "study", "scale"))
+
+    def stand_ins(chart):
+        return [panel.get_title().split("a stand-in, ")[1] for panel in charts[chart].panels[:2]]
+
+    assert stand_ins("llama_answer_accuracy") == ["SmolLM2-1.7B", "Posed"]
+    assert stand_ins("mistral_delta_p") == stand_ins("mistral_answer_accuracy") == ["Posed"] * 2
+    overviews = {name: read_json(results / name / "overview.json") for name in ("study", "scale")}
+    assert profiles_beside("llama_answer_accuracy", overviews) == ["scale", "study"]
+    assert profiles_beside("mistral_delta_p", overviews) == ["scale"]
 
 
 def test_the_published_curves_are_what_the_descriptions_say():

@@ -88,6 +88,18 @@ def test_a_pooled_measure_is_the_mean_over_data_sets_of_the_mean_over_models():
     assert found["value"] == pytest.approx(expected, abs=1e-4)
 
 
+def test_each_model_is_pooled_over_its_own_pairs():
+    folders = Folders.of("study", ROOT)
+    fits = pd.read_csv(folders.table("one_mechanism_fit"))
+    means = fits.pivot_table(index="model", columns="metric", values="value")
+    by_model = storage.read_json(folders.findings)["one_mechanism"]["by_model"]
+    assert sorted(by_model) == list(means.index)
+    for model, own in by_model.items():
+        expected = means.loc[model]
+        assert own["excess_gap"]["value"] == pytest.approx(expected["excess_gap"], abs=1e-3)
+        assert own["fit"]["probe_auc"] == pytest.approx(expected["probe_auc"], abs=1e-3)
+
+
 def test_the_readme_gives_the_findings():
     said = " ".join((ROOT / "README.md").read_text().replace("\u2212", "-").split())
     study, known = (storage.read_json(Folders.of(p, ROOT).findings) for p in ("study", "known"))

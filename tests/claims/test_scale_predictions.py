@@ -87,6 +87,13 @@ def test_the_prediction_with_c_1_reads_that_variant_alone(world, others, expecte
     assert found["excess_is_small_c_1"] == expected
 
 
+def test_c_1_is_not_judged_on_only_some_of_the_pairs():
+    fits = fits_in("one_mechanism")
+    varied = [{"variant": "c_1"} | row for row in fits if row["dataset"] != "nq"]
+    found = judged(one_mechanism_fit=fits, one_mechanism_variants=varied)
+    assert found["excess_is_small_c_1"] == "not tested"
+
+
 def detection_where(probe_signal, token_signal):
     """The two parts err independently, and tell right from wrong by so many deviations."""
     rows = []

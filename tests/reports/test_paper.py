@@ -15,7 +15,8 @@ from support import ROOT, copy_checkout, replace
 from depthprobe import params
 from depthprobe.charts.figures import draw_svgs
 from depthprobe.claims.findings import findings
-from depthprobe.pipeline.jobs import analysis_jobs, record_jobs, tables_of
+from depthprobe.pipeline.jobs import IN_PAPER, analysis_jobs, record_jobs, tables_of
+from depthprobe.pipeline.stages.figures import with_tables
 from depthprobe.reports.paper import typeset
 from depthprobe.store import layout, storage
 from depthprobe.store.layout import TABLES
@@ -38,7 +39,11 @@ def scratch(tmp_path):
 @cache
 def drawn():
     style = params.load(ROOT / "params.yaml").charts
-    return draw_svgs(ROOT, dict.fromkeys(["known", "study"], style), style)
+    return draw_svgs(ROOT, dict.fromkeys(with_tables(sorted(IN_PAPER), ROOT), style), style)
+
+
+def without_scale():
+    return {folder: files for folder, files in drawn().items() if folder != "scale"}
 
 
 def text(root, charts=None):
@@ -47,7 +52,7 @@ def text(root, charts=None):
     return " ".join(re.sub(r"\xad\s*", "", read).split())
 
 
-def text_with(root, profile, table, edit):
+def text_with(root, profile, table, edit, charts=None):
     """After an edit to each row of a table, and to the findings that follow from it."""
     folders = Folders.of(profile, root)
     tables = {name: storage.read_table(folders.table(name)) for name in TABLES}
@@ -55,7 +60,7 @@ def text_with(root, profile, table, edit):
     storage.write_table(folders.table(table), list(rows[0]), rows)
     overview = storage.read_json(folders.overview)
     storage.write_json(folders.findings, findings(profile, overview, tables))
-    return text(root)
+    return text(root, charts or without_scale())
 
 
 def text_with_verdicts(root, verdict_of):
@@ -63,6 +68,22 @@ def text_with_verdicts(root, verdict_of):
         return {"verdict": verdict_of(row["claim"])} if row["value"] else {}
 
     return text_with(root, "study", "claims", edit)
+
+
+def excess_of(excess):
+    def edit(row):
+        if row["metric"] != "excess_gap":
+            return {}
+        ends = {"value": 0, "low": -5, "high": 5}
+        return {end: "" if excess is None else str(excess + by) for end, by in ends.items()}
+
+    return edit
+
+
+def uncited(read):
+    captions = re.findall(r"((?:Figure|Table) \d+):", read)
+    assert len(captions) >= 10
+    return [name for name in captions if not re.search(rf"{name}\b(?!:)", read)]
 
 
 def test_published_values_appear_beside_a_run_of_their_model(scratch):
@@ -98,16 +119,54 @@ def test_the_conclusions_follow_the_verdicts(scratch):
     ],
 )
 def test_the_main_finding_follows_the_excess_gap(scratch, excess, expected):
-    def edit(row):
-        if row["metric"] != "excess_gap":
-            return {}
-        ends = {"value": 0, "low": -5, "high": 5}
-        return {end: "" if excess is None else str(excess + by) for end, by in ends.items()}
-
-    read = text_with(scratch, "study", "one_mechanism_fit", edit)
+    read = text_with(scratch, "study", "one_mechanism_fit", excess_of(excess))
     assert read.count(expected) == 3  # in the abstract, the results and the conclusion
     assert ("weak evidence" in read) == (excess == 2)
     assert ("which favours Luo" in read) == (excess in (9, 25))
+
+
+def pose_as_scale(root, waiting=0):
+    """In this scratch copy alone, the study poses as the run of a larger model."""
+    shutil.rmtree(root / "results/scale", ignore_errors=True)
+    shutil.copytree(root / "results/study", root / "results/scale")
+    for file in (root / "results/scale").glob("*.*"):
+        file.write_text(file.read_text().replace("SmolLM2", "Posed"))
+    path = Folders.of("scale", root).overview
+    overview = storage.read_json(path)
+    storage.write_json(path, overview | {"pieces_planned": len(overview["pieces"]) + waiting})
+    return drawn() | {"scale": drawn()["study"]}
+
+
+@pytest.mark.parametrize(
+    ("excess", "outcome", "expected"),
+    [
+        (2, "confirmed", "on new data, charts of the published kind are weak evidence"),
+        (9, "undecided", "the new data do not decide"),
+        (25, "refuted", "our finding does not extend to it"),
+        (None, "not tested", "still untested on new data"),
+    ],
+)
+def test_the_headline_follows_the_main_prediction_for_scale(scratch, excess, outcome, expected):
+    read = text_with(
+        scratch, "scale", "one_mechanism_fit", excess_of(excess), pose_as_scale(scratch)
+    )
+    abstract = read.split("1 Introduction")[0]
+    assert read.count(expected) == 3  # in the abstract, the results and the conclusion
+    assert f"under 10 points, is {outcome}" in abstract
+    assert ("weak evidence" in abstract) == (outcome == "confirmed")
+    opening = abstract.split("With SmolLM2-360M")[0]
+    assert ("Our main prediction" in opening) == (outcome == "refuted")
+    assert "SmolLM2-360M SmolLM2-1.7B Posed-360M Posed-1.7B" in read
+    assert uncited(read) == []
+
+
+def test_an_unfinished_scale_decides_no_prediction(scratch):
+    charts = pose_as_scale(scratch, waiting=1)
+    read = text_with(scratch, "scale", "one_mechanism_fit", excess_of(25), charts)
+    assert "we give no outcome yet" in read
+    assert "Posed" not in read.split("1 Introduction")[0]
+    found = storage.read_json(Folders.of("scale", scratch).findings)["predictions"]
+    assert {each["outcome"] for each in found.values()} == {"not tested"}
 
 
 @pytest.mark.parametrize(
@@ -178,7 +237,7 @@ def test_the_abstract_says_what_was_not_run_and_whether_the_run_is_finished(scra
     overview = storage.read_json(path)
     for waiting in (0, 2):
         storage.write_json(path, overview | {"pieces_planned": len(overview["pieces"]) + waiting})
-        abstract, rest = text(scratch).split("1 Introduction")
+        abstract, rest = text(scratch, without_scale()).split("1 Introduction")
         assert "We did not run Mistral, Llama or Ouro" in abstract
         assert (
             ("This is provisional" in abstract) == ("not finished: 2 of" in rest) == bool(waiting)
@@ -186,10 +245,7 @@ def test_the_abstract_says_what_was_not_run_and_whether_the_run_is_finished(scra
 
 
 def test_the_text_cites_every_figure_and_table(scratch):
-    read = text(scratch)
-    captions = re.findall(r"((?:Figure|Table) \d+):", read)
-    assert len(captions) >= 10
-    assert [name for name in captions if not re.search(rf"{name}\b(?!:)", read)] == []
+    assert uncited(text(scratch)) == []
 
 
 def test_a_chart_is_shown_without_its_small_print():
@@ -232,7 +288,7 @@ def test_with_no_long_run_the_paper_says_so(scratch):
 
 def test_the_paper_says_which_profile_has_which_value(scratch):
     shutil.copytree(scratch / "results/study", scratch / "results/paper")
-    charts = drawn() | {"paper": drawn()["study"]}
+    charts = without_scale() | {"paper": drawn()["study"]}
     assert "probes.threshold" not in text(scratch, charts)
     replace(scratch / "results/paper/overview.json", '"threshold": 0.5', '"threshold": 0.6')
     assert "probes.threshold is 0.5 in study and 0.6 in paper" in text(scratch, charts)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 from matplotlib.artist import Artist
@@ -56,32 +56,46 @@ def draw_published(
         theirs, profile = select(readings, chart=chart), published.nearest_profile(chart, overviews)
         if theirs.empty:
             continue
-        members = published.shown_in(chart, profile, overviews[profile]) if profile else []
-        source = Source(runs[profile], settings, inputs_beside(chart)) if profile else None
+        sources = {name: Source(runs[name], settings, inputs_beside(chart)) for name in runs}
         if chart == published.OURO_CHART:
-            yield chart, _draw_steps(theirs, source, members, settings)
-        elif source:
-            yield chart, _draw_layers(chart, theirs, source, members)
+            models = published.shown_in(chart, profile, overviews[profile]) if profile else []
+            yield (
+                chart,
+                _draw_steps(theirs, sources[profile] if profile else None, models, settings),
+            )
+        elif profile:
+            beside = {}
+            for model in dict.fromkeys(theirs["model"]):
+                nearest = published.nearest_profile(chart, overviews, model) or profile
+                pairs = published.shown_in(chart, nearest, overviews[nearest])
+                beside[model] = _our_run_for(model, sources[nearest], pairs)
+            yield chart, _draw_layers(chart, theirs, beside, settings)
 
 
-def _draw_layers(chart: str, readings: pd.DataFrame, source: Source, pairs: list[Row]) -> Canvas:
+class _OurRun(NamedTuple):
+    model: str
+    tables: dict[str, pd.DataFrame]  # the rows by layer, under the words for each penalty
+
+
+def _draw_layers(
+    chart: str, readings: pd.DataFrame, beside: dict[str, _OurRun], settings: ChartSettings
+) -> Canvas:
     """There is a row of panels for each metric, and a column for each published model."""
-    beside = _our_model_for(list(dict.fromkeys(readings["model"])), pairs)
-    has_stand_in = any(theirs != ours for theirs, ours in beside.items())
+    has_stand_in = any(theirs != ours.model for theirs, ours in beside.items())
     caption = f"{_NOTES[chart]} {_STAND_IN}" if has_stand_in else _NOTES[chart]
     shown = list(product(published.CHARTS[chart], beside))
-    canvas = Canvas.of(source.settings, len(shown), caption, panel_height=1.9, share_y=False)
-    tables = _our_tables(source, pairs)
+    canvas = Canvas.of(settings, len(shown), caption, panel_height=1.9, share_y=False)
     entries: dict[str, Artist] = {}
     for at, ((metric, theirs), panel) in enumerate(zip(shown, canvas.panels, strict=True)):
+        ours = beside[theirs]
         for group, series in GROUP_SERIES.items():
             rows = select(readings, model=theirs, metric=metric, group=group)
             colour = canvas.look(series)["color"]
             entries[f"{group}-Anchored, published"] = _plot_readings(panel, rows, colour)
-        for (penalty, table), dash in zip(tables.items(), ("-", ":"), strict=False):
+        for (penalty, table), dash in zip(ours.tables.items(), ("-", ":"), strict=False):
             for group, series in GROUP_SERIES.items():
-                rows = select(table, model=beside[theirs], metric=metric, group=group)
-                curve = _mean_by_depth(rows, source.settings.min_group)
+                rows = select(table, model=ours.model, metric=metric, group=group)
+                curve = _mean_by_depth(rows, settings.min_group)
                 [entries[f"{group}-Anchored, ours, {penalty}"]] = panel.plot(
                     curve, dash, color=canvas.look(series)["color"]
                 )
@@ -91,22 +105,20 @@ def _draw_layers(chart: str, readings: pd.DataFrame, source: Source, pairs: list
         else:
             panel.set_ylabel(_AXES[metric])
         if at < len(beside):
-            kind = "" if theirs == beside[theirs] else "a stand-in, "
-            title = f"Published: {theirs}\nOurs: {kind}{short(beside[theirs], 32)}"
+            kind = "" if theirs == ours.model else "a stand-in, "
+            title = f"Published: {theirs}\nOurs: {kind}{short(ours.model, 32)}"
             panel.set_title(title, size="medium")
         if at >= len(shown) - len(beside):
             panel.set_xlabel("Depth, from the first layer to the last")
-    canvas.legend(entries, 1 + len(tables))
+    canvas.legend(entries, len(entries) // len(GROUP_SERIES))
     return canvas
 
 
-def _our_model_for(published_models: list[str], pairs: list[Row]) -> dict[str, str]:
-    """A published model has its own run beside it, or else the next of our models."""
-    ours = list(dict.fromkeys(pair["model"] for pair in pairs))
-    return {
-        model: model if model in ours else ours[min(at, len(ours) - 1)]
-        for at, model in enumerate(published_models)
-    }
+def _our_run_for(published_model: str, source: Source, pairs: list[Row]) -> _OurRun:
+    """A published model has its own run beside it, or else the profile's last and largest model."""
+    models = [pair["model"] for pair in pairs]
+    model = published_model if published_model in models else models[-1]
+    return _OurRun(model, _our_tables(source, pairs))
 
 
 def _our_tables(source: Source, pairs: list[Row]) -> dict[str, pd.DataFrame]:

@@ -16,7 +16,7 @@ from depthprobe.charts.inputs import Inputs, charted_part
 from depthprobe.charts.published import inputs_beside
 from depthprobe.checks import compare
 from depthprobe.checks.compare import RowChange
-from depthprobe.claims.published import nearest_profile
+from depthprobe.claims.published import profiles_beside
 from depthprobe.settings import ChartSettings, leaves
 from depthprobe.store import storage
 from depthprobe.store.paths import PARAMS, PUBLISHED, PUBLISHED_FIGURES, RESULTS, Folders
@@ -75,7 +75,7 @@ def figure_change(file: Path, tables: ChangedRows, old: Version, new: Version) -
         return FigureChange(name, "added" if file.exists() else "removed", pictures, [])
     if not compare.changed_pixels(old.root / file, file).any():
         return FigureChange(name, SAME_PICTURE, {}, [])
-    changed = list(_changed_inputs(file, tables, old, new))
+    changed = list(dict.fromkeys(_changed_inputs(file, tables, old, new)))
     if not changed:
         previews = {side: _preview(png) for side, png in pictures.items()}
         return FigureChange(name, STYLE_ONLY, previews, [])
@@ -92,11 +92,12 @@ def _changed_inputs(figure: Path, tables: ChangedRows, old: Version, new: Versio
         return
     if old.content(PUBLISHED) != new.content(PUBLISHED):
         yield PUBLISHED.name
-    beside = nearest_profile(figure.stem, new.overviews)
-    if beside != nearest_profile(figure.stem, old.overviews):
+    beside = profiles_beside(figure.stem, new.overviews)
+    if beside != profiles_beside(figure.stem, old.overviews):
         yield "the profile beside it"
-    elif beside:
-        yield from _changed_in(beside, inputs_beside(figure.stem), tables, old, new)
+        return
+    for shown in beside:
+        yield from _changed_in(shown, inputs_beside(figure.stem), tables, old, new)
 
 
 def _changed_in(

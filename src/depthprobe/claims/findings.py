@@ -27,9 +27,8 @@ def findings(profile: str, overview: Row, tables: Tables) -> Row:
     claims = {name: own for name, own in judged.items() if own}
     measures = pooled_measures(overview["pieces"], tables)
     pooled = {name: own["pooled"] for name, own in claims.items()} | measures
-    registered = predictions.REGISTERED.get(profile)
     return {
-        "predictions": predictions.outcomes(pooled, registered) if registered else None,
+        "predictions": _outcomes(profile, overview, pooled),
         "claims": claims,
         "published": _standings(claims),
         "gaps": _gaps(claims),
@@ -39,6 +38,14 @@ def findings(profile: str, overview: Row, tables: Tables) -> Row:
         "baselines": _baselines(tables),
         "worlds": _worlds(tables["rates"]),
     }
+
+
+def _outcomes(profile: str, overview: Row, pooled: Mapping[str, Row]) -> Row | None:
+    if profile not in predictions.REGISTERED:
+        return None
+    # The rule for `scale` is that only all of its pairs together decide an outcome.
+    is_waiting = profile == "scale" and len(overview["pieces"]) < overview["pieces_planned"]
+    return predictions.outcomes({} if is_waiting else pooled, predictions.REGISTERED[profile])
 
 
 def _holds(row: Cells) -> bool:

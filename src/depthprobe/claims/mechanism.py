@@ -26,10 +26,7 @@ class _Error(NamedTuple):
 
 def measures(pairs: list[Row], tables: Tables) -> Row:
     """The pooled estimates that a prediction may be about."""
-    fits = tables["one_mechanism_fit"]
-    variant_with_c_1 = {_place(pair): pair.get("variant_with_c_1") for pair in pairs}
-    varied = tables.get("one_mechanism_variants", [])
-    with_c_1 = [row for row in varied if row["variant"] == variant_with_c_1[_place(row)]]
+    fits, with_c_1 = tables["one_mechanism_fit"], _fits_with_c_1(pairs, tables)
     found = {
         "excess_gap": pooled_excess_gap(fits),
         "held_out_delta_p_error": _pooled_delta_p_error(fits),
@@ -38,6 +35,14 @@ def measures(pairs: list[Row], tables: Tables) -> Row:
         found["excess_gap_c_1"] = pooled_excess_gap(with_c_1)
         found["held_out_delta_p_error_c_1"] = _pooled_delta_p_error(with_c_1)
     return found
+
+
+def _fits_with_c_1(pairs: list[Row], tables: Tables) -> list[Cells]:
+    """Returns no rows unless every pair has them, so that both penalties pool the same pairs."""
+    variant_with_c_1 = {_place(pair): pair.get("variant_with_c_1") for pair in pairs}
+    varied = tables.get("one_mechanism_variants", [])
+    rows = [row for row in varied if row["variant"] == variant_with_c_1.get(_place(row))]
+    return rows if set(map(_place, rows)) == set(variant_with_c_1) else []
 
 
 def pooled_excess_gap(fits: list[Cells]) -> Row:
@@ -78,10 +83,33 @@ def summary(pairs: list[Row], tables: Tables) -> Row:
             }
             for each in evidence
         ],
-        "fit": _pooled_values(fits, "metric", "value", places),
+        **_pooled_fits(pairs, tables),
+        "by_model": _by_model(pairs, tables),
         "curves": _curve_errors(tables["one_mechanism"], {place: sizes[place] for place in places}),
         "planted_worlds": _planted_worlds(tables.get("planted_worlds", []), places),
     }
+
+
+def _pooled_fits(pairs: list[Row], tables: Tables) -> Row:
+    """Returns each metric's pooled value, with the profile's own probes and with C = 1."""
+    fits = {"fit": tables["one_mechanism_fit"], "fit_c_1": _fits_with_c_1(pairs, tables)}
+    return {
+        name: _pooled_values(rows, "metric", "value", _pooled_places(rows))
+        for name, rows in fits.items()
+    }
+
+
+def _by_model(pairs: list[Row], tables: Tables) -> Row:
+    """Pools each model's pairs apart from the other models'."""
+    found = {}
+    for model in dict.fromkeys(pair["model"] for pair in pairs):
+        own = {
+            name: [row for row in tables.get(name, []) if row["model"] == model]
+            for name in ("one_mechanism_fit", "one_mechanism_variants")
+        }
+        own_pairs = [pair for pair in pairs if pair["model"] == model]
+        found[model] = measures(own_pairs, own) | _pooled_fits(own_pairs, own)
+    return found
 
 
 def _place(row: Row) -> Place:

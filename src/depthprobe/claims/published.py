@@ -20,7 +20,8 @@ CHARTS = {
     "ouro_harmfulness": ("harmfulness_score", "harmful_rate"),
 }
 OURO_CHART = "ouro_harmfulness"
-STAND_INS = ("study", "quick")  # the nearer first
+STAND_INS = ("scale", "study", "quick")  # the one with the largest model first
+_NEARER_TO_STUDY = "Llama-3.2-1B"  # in size, this is nearer to the study's models than to `scale`'s
 _LAYERS = {"Mistral-7B-v0.1": 32, "Mistral-7B-v0.3": 32, "Llama-3.2-1B": 16, "Llama-3.2-3B": 28}
 _KEYS = ("chart", "model", "dataset", "group", "metric")
 _NUMBERS = ("layer", "steps", "until", "value", "low", "high")
@@ -36,9 +37,22 @@ def shown_in(chart: str, profile: str, overview: Row) -> list[Row]:
     return list(members) if profile in STAND_INS else []
 
 
-def nearest_profile(chart: str, overviews: Mapping[str, Row]) -> str | None:
-    found = (name for name in ("paper", *STAND_INS) if name in overviews)
-    return next((name for name in found if shown_in(chart, name, overviews[name])), None)
+def nearest_profile(chart: str, overviews: Mapping[str, Row], model: str = "") -> str | None:
+    """Returns the profile that stands beside a chart, or beside one published `model` in it."""
+    for name in ("paper", *STAND_INS):
+        if name == "scale" and model == _NEARER_TO_STUDY:
+            continue
+        if name in overviews and shown_in(chart, name, overviews[name]):
+            return name
+    return None
+
+
+def profiles_beside(chart: str, overviews: Mapping[str, Row]) -> list[str]:
+    """Returns every profile that a chart shows."""
+    family = chart.partition("_")[0]
+    models = [model for model in _LAYERS if model.lower().startswith(family)]
+    found = {nearest_profile(chart, overviews, model) for model in ["", *models]}
+    return sorted(name for name in found if name)
 
 
 def read_readings(path: Path) -> pd.DataFrame:

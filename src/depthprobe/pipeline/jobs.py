@@ -40,7 +40,7 @@ MATRICES: dict[type[Key], dict[str, str]] = {
     PromptSets: {},
     SweepPoint: {"model": "safety.models", "steps": "safety.steps"},
 }
-IN_PAPER = ("paper", "study", KNOWN_PROFILE)
+IN_PAPER = ("paper", "study", "scale", KNOWN_PROFILE)
 _Stage = TypeVar("_Stage", bound=Stage[Any])
 _Key = TypeVar("_Key", bound=Key)
 
