@@ -1,4 +1,4 @@
-"""The README's and the usage page's examples, run as they are written.
+"""The examples of the README, the usage page and the walkthroughs, run as they are written.
 
 `run` and the Python examples use a wheel, outside the checkout, and real GPT-2 and SmolLM2.
 The checkout's commands run on a copy whose `quick` profile has one tiny model.
@@ -22,12 +22,17 @@ pytestmark = pytest.mark.slow
 README = re.sub(r"(?s)## The four published charts.*?\n## ", "", (ROOT / "README.md").read_text())
 TEXT = README + (ROOT / "docs/usage.md").read_text()
 BLOCKS = re.findall(r"(?ms)^```(\w+)\n(.*?)^```", TEXT)
-LINES = [
-    line.partition("#")[0].strip()
-    for language, block in BLOCKS
-    if language == "sh"
-    for line in block.replace("\\\n", "").splitlines()
-]
+
+
+def commands_in(text):
+    blocks = "".join(re.findall(r"(?ms)^```sh\n(.*?)^```", text))
+    return [line.partition("#")[0].strip() for line in blocks.replace("\\\n", "").splitlines()]
+
+
+LINES = commands_in(TEXT)
+# These follow `make reproduce`, which the README's lines have run.
+WALKTHROUGHS = commands_in((ROOT / "docs/walkthroughs.md").read_text())
+WALKTHROUGHS = WALKTHROUGHS[WALKTHROUGHS.index("make reproduce") + 1 :]
 ANYWHERE = [line for line in LINES if re.match("depthprobe (run|questions|score|export)", line)]
 # These need an engine, are this suite, and take hours.
 NOT_RUN = ("docker ", "make test", "make reproduce PROFILE=study")
@@ -129,4 +134,14 @@ def test_the_checkouts_commands(checkpoint, tmp_path, monkeypatch):
     assert "up to date" in printed["update"]
     assert "12 identical.\nPASSED" in printed["verify"]
     assert Path("build/diff/report.html").exists()
+    assert shell("git status --porcelain", folder) == ""
+
+    shell("git branch --move main && git config user.name t && git config user.email t", folder)
+    printed = {line: shell(line, folder) for line in WALKTHROUGHS}
+    assert "the parameter probes.c changed" in printed["depthprobe update --dry-run"]
+    assert "Running stage 'probes@" in printed["dvc repro"]
+    assert "Running stage 'activations@" not in printed["dvc repro"]
+    report = Path("build/diff/report.md").read_text().replace("\\", "")
+    assert "probes.c" in report
+    assert "claims.false_discovery_rate" in report
     assert shell("git status --porcelain", folder) == ""

@@ -164,4 +164,6 @@ def test_from_a_clone_to_a_pull_request(checkpoint, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path / "second")
     for name in ("data", *(f"tiny-{key}" for key in MODELS)):
         shutil.rmtree(tmp_path / name)
-    assert "PASSED: the same bytes" in run("depthprobe verify", OPENAI_API_KEY="")
+    assert "PASSED: the same bytes" in run(
+        "depthprobe verify --allow-outdated study", OPENAI_API_KEY=""
+    )
