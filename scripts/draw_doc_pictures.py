@@ -16,7 +16,7 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 import depthprobe
-from depthprobe.charts.canvas import house_style, select
+from depthprobe.charts.canvas import house_style, select, without_small_groups
 from depthprobe.pathways.samples import Sample, read_samples
 from depthprobe.settings import ChartSettings
 from depthprobe.store import layout, storage
@@ -55,17 +55,17 @@ def draw_sample() -> bytes:
     arrow = {"arrowstyle": "-|>", "color": BLUE, "linewidth": 2, "shrinkA": 0, "shrinkB": 0}
     panel.annotate("", (layer, example["after"]), (layer, example["before"]), arrowprops=arrow)
     panel.set(title="This sample", xlabel="Layer", ylabel="Probability of “right”", ylim=(0, 1.03))
-    panel.legend(loc="lower right")
+    panel.legend(loc="upper left")
 
     panel = panels["D"]
     for group, look in {"Q": {"color": BLUE}, "A": {"color": RED, "linestyle": "--"}}.items():
         curve = select(results.tables["pathways"], group=group, metric="delta_p", **pair)
-        curve = curve[curve["n"] >= ChartSettings().min_group]
+        curve = without_small_groups(curve, ChartSettings().min_group)
         panel.plot(curve["layer"], curve["value"], marker=".", label=f"{group}-Anchored", **look)
-    label = f"This sample, in layer {layer}"
-    panel.plot(layer, example["delta_p"], "*", color="black", markersize=11, label=label)
-    panel.set(title=f"All samples of {first['model']}", xlabel="Layer", ylabel="Mean ΔP")
-    panel.legend(loc="lower left")
+    panel.plot(layer, example["delta_p"], "*", color="black", markersize=11, label="This sample")
+    panel.set(title=f"{first['model']}, {first['label']}", xlabel="Layer", ylabel="Mean ΔP")
+    panel.set_ylim(bottom=-80)  # this leaves room for the legend
+    panel.legend(loc="lower center", ncols=3, columnspacing=1, handletextpad=0.4)
 
     file = io.BytesIO()
     figure.savefig(file, format="png", dpi=150)
