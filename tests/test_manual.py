@@ -3,12 +3,14 @@
 import re
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from support import ROOT
 
 import depthprobe
 from depthprobe import params
 from depthprobe.machine import Machine
+from depthprobe.pathways.bare_answers import is_one_phrase
 from depthprobe.questions.question import Question
 from depthprobe.settings import ReadOptions
 from depthprobe.store import storage
@@ -104,5 +106,16 @@ def test_the_worked_sample_is_a_recorded_one(monkeypatch):
 def test_the_sizes_of_the_small_runs_are_the_recorded_ones():
     sweep = storage.read_json(Folders.of("quick", ROOT).overview)["sweep"]
     assert f"gives it {sweep['prompts']} mild requests" in said_in("safety.md")
+    pair = storage.read_json(Folders.of("quick", ROOT).overview)["pieces"][0]
+    counts = "{key}/{dataset}: {asked} asked, {right} right, {wrong} wrong, {dropped} dropped"
+    assert counts.format(**pair) in said_in("walkthroughs.md")
     [draws] = {row["runs"] for row in storage.read_table(Path(ROOT, "results/known/rates.csv"))}
     assert f"Each set is drawn {draws} times" in said_in("statistics.md")
+
+
+def test_the_share_of_answers_with_a_second_clause():
+    files = Folders.of("study", ROOT).records.glob("pathways/*/*/answers.parquet")
+    shares = [
+        1 - pd.read_parquet(file)["answer"].dropna().map(is_one_phrase).mean() for file in files
+    ]
+    assert f"up to about {max(shares):.0%} of a pair's answers" in said_in("method.md")
