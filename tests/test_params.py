@@ -72,10 +72,11 @@ def test_a_profile_overrides_a_section_key_by_key(tmp_path):
     assert {n: (p.probes.c, p.probes.folds, p.precision) for n, p in found.items()} == {
         "quick": (0.5, 4, "float32"),
         "study": ("auto", 5, "portable"),
+        "scale": ("auto", 5, "portable"),
         "paper": ("auto", 4, "portable"),
         "known": ("auto", 5, "portable"),
     }
-    assert [own.charts.dpi for own in found.values()] == [90, 200, 200, 200]
+    assert [own.charts.dpi for own in found.values()] == [90, 200, 200, 200, 200]
     assert found["paper"].profile.machine().device == "cuda"
 
 

@@ -15,6 +15,7 @@ from pathlib import Path
 import pytest
 import tiny
 from support import (
+    ALLOW_OUTDATED,
     ROOT,
     SECRET,
     asked,
@@ -164,6 +165,5 @@ def test_from_a_clone_to_a_pull_request(checkpoint, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path / "second")
     for name in ("data", *(f"tiny-{key}" for key in MODELS)):
         shutil.rmtree(tmp_path / name)
-    assert "PASSED: the same bytes" in run(
-        "depthprobe verify --allow-outdated study", OPENAI_API_KEY=""
-    )
+    audit = " ".join(["depthprobe", "verify", *ALLOW_OUTDATED])
+    assert "PASSED: the same bytes" in run(audit, OPENAI_API_KEY="")

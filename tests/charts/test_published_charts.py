@@ -79,7 +79,7 @@ def test_both_penalties_are_drawn_as_means_over_the_data_sets():
     _, _, tuned, _, fixed, _ = drawn()["mistral_delta_p"].panels[2].lines
     for line, table in {tuned: "pathways", fixed: "variants"}.items():
         rows = read_frame(ROOT / f"results/study/{table}.csv")
-        rows = select(rows, model="SmolLM2-360M", layer=31, group="Q", metric="delta_p")
+        rows = select(rows, model="SmolLM2-1.7B", layer=23, group="Q", metric="delta_p")
         rows = select(rows, variant="fixed_penalty") if line is fixed else rows
         assert len(rows) > 1
         assert line.get_ydata()[-1] == pytest.approx(rows["value"].mean(), abs=1e-6)

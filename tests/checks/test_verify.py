@@ -11,6 +11,7 @@ from markdown_it import MarkdownIt
 from PIL import Image
 from pypdf import PdfReader
 from support import (
+    ALLOW_OUTDATED,
     WITH_RESULTS,
     command,
     commit,
@@ -72,7 +73,7 @@ def test_the_committed_results_pass_whatever_the_machines_style(clone, monkeypat
     (tmp_path / "matplotlibrc").write_text("lines.linewidth: 9")
     monkeypatch.setenv("MATPLOTLIBRC", str(tmp_path))
     monkeypatch.delenv("DVC_SITE_CACHE_DIR")
-    printed = finish(start("verify"))
+    printed = finish(start("verify", *ALLOW_OUTDATED))
     assert git("status", "--porcelain") == ""
     assert "shows only that they were not edited" in printed
     assert "did not check that the models give these records" in printed
@@ -128,7 +129,7 @@ def test_a_forged_number_fails_by_name_whatever_the_lock_says(clone, request):
     assert hashlib.md5(claims.read_bytes()).hexdigest() in Path("dvc.lock").read_text()
     commit(clone)
     request.addfinalizer(lambda: git("reset", "--hard", "HEAD~"))
-    result = command("verify")
+    result = command("verify", *ALLOW_OUTDATED)
     assert (result.code, re.findall(r"(?m)^stale.*", result.text)) == (1, [])
     for expected in [
         rf"{claims}, rebuilt\n.*verdict holds -> inconclusive(.*\n){{3}} +and 9 more",
@@ -148,7 +149,7 @@ def test_an_edit_at_the_top_level_reaches_quick_alone(clone, tmp_path):
     assert "probes.threshold: 0.6 does not reach study" in command("update", "--dry-run").text
     command("diff", "HEAD", "--out", tmp_path)
     report = (tmp_path / "report.md").read_text()
-    assert "| probes.threshold | 0.5 | 0.6 | study, known |" in report
+    assert "| probes.threshold | 0.5 | 0.6 | study, scale, known |" in report
     assert "| quick: the parameter probes.threshold changed | probes" in report
 
 

@@ -4,6 +4,7 @@ import contextlib
 import io
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -22,6 +23,8 @@ from depthprobe.models import numpy_products
 from depthprobe.pipeline.plan import set_analysed
 
 ROOT = Path(__file__).parents[2]
+# The options with which CI admits that a committed run is outdated, if one is.
+ALLOW_OUTDATED = re.findall(r"--allow-outdated=\w+", (ROOT / ".ci/run").read_text())
 RELEASE = ROOT / "tests/release"
 SECRET = "A LICENSED REQUEST".lower()  # computed, as a clone of these tests is searched for it
 OTHER_KERNELS = {
