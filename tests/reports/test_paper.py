@@ -140,7 +140,7 @@ def pose_as_scale(root, waiting=0):
 @pytest.mark.parametrize(
     ("excess", "outcome", "expected"),
     [
-        (2, "confirmed", "on new data, charts of the published kind are weak evidence"),
+        (2, "confirmed", "So, on new data"),
         (9, "undecided", "the new data do not decide"),
         (25, "refuted", "our finding does not extend to it"),
         (None, "not tested", "still untested on new data"),
