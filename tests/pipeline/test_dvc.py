@@ -274,6 +274,30 @@ def test_an_outdated_study_keeps_its_own_settings_until_it_is_half_rewritten(cop
     assert "PASSED" in verified()
 
 
+def test_one_pair_of_an_outdated_study_is_compared_by_itself(copy):
+    shutil.copy("inputs/q.jsonl", "inputs/other.jsonl")
+    with editing() as loaded:
+        loaded["datasets"]["other"] = {"file": "inputs/other.jsonl"}
+        loaded["profiles"]["study"]["datasets"] = ["quiz", "other"]
+    update("study")
+    commit(".")
+
+    def reproduced_with(threshold):
+        with editing() as loaded:
+            loaded["profiles"]["study"]["probes"]["threshold"] = threshold
+        return command("reproduce", "study", "tiny/quiz")
+
+    same = reproduced_with(0.499999999)  # makes both pairs stale, and moves no sample
+    verdict, advice = same.text.split("\n\n")[-1].splitlines()
+    assert (same.code, verdict) == (0, "PASSED: the same bytes.")
+    assert advice.startswith("Only the records of tiny/quiz were compared")
+
+    moved = reproduced_with(0.7)
+    assert (moved.code, "FAILED" in moved.text) == (1, True)
+    assert "records/pathways/tiny/quiz/scores.parquet" in moved.text
+    assert not [name for name in changed() if re.match(r"figures|results/study/\w+.csv", name)]
+
+
 def test_new_samples_outdate_the_activations_though_the_answers_are_the_same(copy):
     samples = SHARD.parents[1] / "samples.jsonl"
     samples.unlink()

@@ -6,7 +6,7 @@ from depthprobe.pipeline import dvc_files, plan, provenance
 from depthprobe.pipeline.dvc_calls import address, repro
 from depthprobe.pipeline.jobs import Job
 from depthprobe.pipeline.parts import chosen_jobs, is_hosted, planned_params
-from depthprobe.pipeline.status import Status
+from depthprobe.pipeline.status import Status, half_rewritten
 from depthprobe.pipeline.update import analyse
 from depthprobe.safety.rubric import UNSETTLED
 from depthprobe.store import layout, storage
@@ -42,8 +42,9 @@ def reproduce(params: Params, profile: str, part: str | None, *, judge: bool = T
         return left
     if part or again or jobs != chosen or profile != ROOT_PROFILE:
         analyse(params)
-    drawn = plan.jobs_in(plan.read_plan(None), None)
-    _force(ROOT_PROFILE, [job for job in drawn if job.key.name in ("", profile)])
+    if not half_rewritten(profile):  # a table never mixes a new part with outdated ones
+        drawn = plan.jobs_in(plan.read_plan(None), None)
+        _force(ROOT_PROFILE, [job for job in drawn if job.key.name in ("", profile)])
     return left
 
 

@@ -158,6 +158,13 @@ def verify(
     return report
 
 
+def verify_records(jobs: list[Job]) -> Report:
+    """Compares only the records that these jobs wrote with the committed ones."""
+    with baseline.committed() as committed:
+        files = sorted(_written(jobs))
+        return Report(recomputed=[compare(f.as_posix(), committed / f, f) for f in files])
+
+
 def _spot_check(jobs_of_profiles: list[list[Job]], size: int, seed: int) -> list[Finding]:
     from depthprobe.checks.spot import spot_check, subjects_in
 

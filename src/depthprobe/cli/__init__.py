@@ -56,7 +56,8 @@ def reproduce(
     """Run `dvc repro` for a profile, and end by comparing the bytes."""
     from depthprobe.checks import verify
     from depthprobe.checks.reproduce import reproduce
-    from depthprobe.pipeline.parts import planned_params
+    from depthprobe.pipeline.parts import chosen_jobs, planned_params
+    from depthprobe.pipeline.status import half_rewritten
 
     with _writing() as loaded:
         if pilot:
@@ -72,10 +73,18 @@ def reproduce(
                 f"{len(left)} stages wait for the judge. Run this again, here, without --no-judge."
             )
             return
-    report = verify.verify(loaded, reproduced=profile)
-    print("", *report.differences(), report.conclusion(), sep="\n")
-    claims = Folders.of(profile).table("claims")
-    print(f"Open {PAPER}. The charts are in {FIGURES / profile}/, and the verdicts in {claims}.")
+    if family and half_rewritten(profile):
+        jobs = chosen_jobs(planned_params(loaded, profile, family), family)
+        report = verify.verify_records(jobs)
+        advice = (
+            f"Only the records of {family} were compared. The rest of {profile} is outdated, so "
+            f"its tables wait for `depthprobe reproduce {profile}`."
+        )
+    else:
+        report = verify.verify(loaded, reproduced=profile)
+        charts, claims = FIGURES / profile, Folders.of(profile).table("claims")
+        advice = f"Open {PAPER}. The charts are in {charts}/, and the verdicts in {claims}."
+    print("", *report.differences(), report.conclusion(), advice, sep="\n")
     raise typer.Exit(0 if report.passed else 1)
 
 
