@@ -26,6 +26,7 @@ from depthprobe.machine import Machine
 from depthprobe.pathways.samples import read_samples
 from depthprobe.pipeline import dvc_calls
 from depthprobe.pipeline.jobs import record_jobs
+from depthprobe.pipeline.stages.pathways import Variants
 from depthprobe.settings import ChartSettings, leaves
 from depthprobe.store import layout, legacy, shards
 from depthprobe.store.layout import ONE_MECHANISM_TABLES
@@ -214,7 +215,7 @@ def upgraded(tmp_path, monkeypatch):
     own = params.read_yaml(FIXTURE / "params.yaml")
     own["profiles"]["quick"] = own["profiles"]["fixture"]
     Path("params.yaml").write_text(json.dumps(own))
-    for name in ("study", "scale", "paper", "known"):
+    for name in ("study", "paper", "known"):
         shutil.rmtree(f"pipelines/{name}")
     shutil.copytree(RELEASE / "second/results", "results")
     commit(".")
@@ -245,7 +246,9 @@ def test_the_second_releases_profile_migrates_whole(upgraded):
     assert command("migrate", "fixture").code == 0
     jobs = record_jobs(params.load().of("fixture"))
     recorded = {job.kind: legacy.code_of(job.kind)["fixture"] for job in jobs}
-    found = fixture.digests_of(jobs)
+    # The digest of format 1 covered a variant's estimates, and not its probabilities.
+    with mock.patch.object(Variants, "writes_to_git", (layout.VARIANT_ESTIMATES,)):
+        found = fixture.digests_of(jobs)
     assert [kind for kind in found if found[kind] != recorded[kind]] == ["responses"]  # no states
     assert depthprobe.load("fixture").samples.equals(samples)
     assert depthprobe.load("fixture").probabilities.equals(probabilities)

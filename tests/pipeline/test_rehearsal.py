@@ -169,7 +169,7 @@ def test_every_chart_is_made_and_names_its_real_model(world, copy, tmp_path):
     assert all(f"tiny-{key} -->" in drawing for key in OUROS)
     assert "Demonstration" in drawing
     beside = (tmp_path / "svg/published/llama_answer_accuracy.svg").read_text()
-    assert all(f"a stand-in, tiny-{key} -->" in beside for key in list(KINDS)[2:])
+    assert beside.count("a stand-in, tiny-llama-3_2-3b -->") == 2  # the largest, in both panels
     beside = (tmp_path / "svg/published/ouro_harmfulness.svg").read_text()
     assert all(f"tiny-{key}, ours (a stand-in) -->" in beside for key in OUROS)
     assert contents(world.checkout / "figures") == contents(world.workspace / "figures")
@@ -312,7 +312,8 @@ def keep_one_pair():
 
 
 def test_records_hold_no_question_text(world):
-    files = [file for file in (world.checkout / "results").rglob("*") if file.is_file()]
+    results = (world.checkout / "results").rglob("*")
+    files = [file for file in results if file.is_file() and storage.is_filled(file)]
     text = " ".join(
         str(records.to_rows(records.read(file))) if file.suffix == ".parquet" else file.read_text()
         for file in files
