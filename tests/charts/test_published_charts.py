@@ -62,6 +62,13 @@ def test_scale_stands_in_for_every_published_model_but_the_smallest(tmp_path):
     assert profiles_beside("mistral_delta_p", overviews) == ["scale"]
 
 
+def test_scale_stands_in_only_once_all_its_pairs_have_run():
+    study = read_json(ROOT / "results/study/overview.json")
+    overviews = {"study": study, "scale": study | {"pieces": study["pieces"][:-1]}}
+    assert profiles_beside("llama_answer_accuracy", overviews) == ["study"]
+    assert profiles_beside("mistral_delta_p", overviews) == ["study"]
+
+
 def test_the_published_curves_are_what_the_descriptions_say():
     def curve(model, metric, group=""):
         rows = select(read_readings(PUBLISHED), model=model, metric=metric, group=group)

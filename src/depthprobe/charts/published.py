@@ -15,6 +15,7 @@ from depthprobe.charts.layers import GROUP_SERIES
 from depthprobe.charts.steps import STEP_CHARTS, draw_bound, missing_note
 from depthprobe.claims import published
 from depthprobe.settings import ChartSettings
+from depthprobe.store import storage
 from depthprobe.store.paths import Folders
 from depthprobe.store.storage import Row
 
@@ -51,7 +52,7 @@ def draw_published(
 ) -> Iterator[tuple[str, Canvas]]:
     """A chart by layer needs a run to stand beside it. Ouro's readings may stand alone."""
     readings = published.read_readings(file)
-    overviews = {name: Source(folders, settings).overview for name, folders in runs.items()}
+    overviews = {name: storage.read_json(folders.overview) for name, folders in runs.items()}
     for chart in published.CHARTS:
         theirs, profile = select(readings, chart=chart), published.nearest_profile(chart, overviews)
         if theirs.empty:

@@ -34,6 +34,8 @@ def shown_in(chart: str, profile: str, overview: Row) -> list[Row]:
         members = overview["sweep"]["models"] if overview["sweep"] else []
     if profile == "paper":
         return [each for each in members if each["family"] == chart.partition("_")[0]]
+    if profile == "scale" and len(overview["pieces"]) < overview["pieces_planned"]:
+        return []  # the captions promise a mean over the benchmarks, and some are still missing
     return list(members) if profile in STAND_INS else []
 
 
