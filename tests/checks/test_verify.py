@@ -145,7 +145,7 @@ def test_an_edit_at_the_top_level_reaches_quick_alone(clone, tmp_path):
     replace("params.yaml", "threshold: 0.5", "threshold: 0.6")
     assert stale()["study"] == before["study"]
     notes = verify.verify(params.load(), reproduced="quick").notes
-    assert "probes.threshold is 0.6 in quick and 0.5 in study." in notes
+    assert "probes.threshold is 0.6 in quick and 0.5 in scale and 0.5 in study." in notes
     assert "probes.threshold: 0.6 does not reach study" in command("update", "--dry-run").text
     command("diff", "HEAD", "--out", tmp_path)
     report = (tmp_path / "report.md").read_text()
