@@ -283,7 +283,7 @@ def test_two_colours_are_style_only_for_every_figure(clone, tmp_path):
     assert (tmp_path / "report.html").stat().st_size < 3 * 10**6
     comment = (tmp_path / "comment.md").read_text()
     assert re.findall(r"(?m)^\| figures/(\w+) \|.*\| (.*) \|$", comment) == [
-        (folder, "style only") for folder in ("known", "published", "quick", "study")
+        (folder, "style only") for folder in ("known", "published", "quick", "scale", "study")
     ]
 
     move_a_value(clone, 30)
@@ -354,4 +354,4 @@ def test_forgetting_a_profile_leaves_nothing_of_it_and_all_of_the_others(clone):
     ] == ["pipelines/study/dvc.yaml"]
     assert "@study" not in Path("dvc.lock").read_text()
     assert git("diff", "--name-only", "results/quick", "figures/quick") == ""
-    assert stale() == {"known": {}, "quick": {}, None: {}}
+    assert stale() == {"known": {}, "quick": {}, "scale": {}, None: {}}

@@ -64,5 +64,5 @@ def test_it_imports_no_torch(tiny_run):
 
 def test_an_unknown_name_lists_the_profiles(monkeypatch):
     monkeypatch.chdir(ROOT)
-    with pytest.raises(DepthprobeError, match="profiles run here: known, quick, study"):
+    with pytest.raises(DepthprobeError, match="profiles run here: known, quick, scale, study"):
         depthprobe.load("quik")
