@@ -47,7 +47,7 @@ claims:
 
 charts:
   width: 7.0               # inches, for a pair of panels
-  dpi: 200
+  dpi: 150                 # keeps the PNG files in git small. `depthprobe run` has 200
   font_size: 8.0
   bands: true              # 95% intervals
   min_group: 10            # a smaller group leaves a gap in its line

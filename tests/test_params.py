@@ -22,7 +22,7 @@ def test_run_has_the_pipelines_defaults(tmp_path):
         loaded.model_dump(include=set(PathwaySettings.model_fields))
         == PathwaySettings().model_dump()
     )
-    assert loaded.charts == ChartSettings()
+    assert loaded.charts == ChartSettings(dpi=150)  # only the charts in git need to be small
 
 
 def test_a_windows_editors_file_is_the_same(tmp_path):
@@ -76,7 +76,7 @@ def test_a_profile_overrides_a_section_key_by_key(tmp_path):
         "paper": ("auto", 4, "portable"),
         "known": ("auto", 5, "portable"),
     }
-    assert [own.charts.dpi for own in found.values()] == [90, 200, 200, 200, 200]
+    assert [own.charts.dpi for own in found.values()] == [90, 150, 150, 150, 150]
     assert found["paper"].profile.machine().device == "cuda"
 
 

@@ -1,5 +1,6 @@
 #import "data.typ": *
 #import "format.typ": *
+#import "findings.typ" as says
 #import "references.typ": *
 #import "predictions.typ": registered
 #import "published.typ": beside-published
@@ -18,7 +19,8 @@ A pinned image does not pin the processor, and results in single precision depen
 stored value is computed in double precision and rounded once, and random draws are keyed by the sample.
 Answers are drafted in single precision, and confirmed in double wherever two tokens nearly tie. Following #by("srivastava"), we record which way a value went when it lay next
 to a rounding boundary. A laptop can then audit a long run by recomputing a few samples. `dvc repro paper` makes
-this paper from the repository's records with no model, and `make reproduce PROFILE=study` computes those again.
+this paper from the repository's records with no model. `make reproduce PROFILE=study` computes the records of
+SmolLM2 again#if has-scale [, and `PROFILE=scale` those of #says.models-of("scale")].
 
 = The second experiment: safety by recurrent step <safety>
 

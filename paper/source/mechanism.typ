@@ -69,7 +69,7 @@
   ]
   if is-tested-again(profile) { later-test } else [#judgement(profile) #provisional(profile)]
   let judged-by = if is-tested-again(profile) { "scale" } else { profile }
-  if summary(judged-by).excess_is == "small" [That does not prove that there is only one. ]
+  if summary(judged-by).excess_is == "small" [A small excess does not prove that there is only one pathway. ]
   if known-is-sound and "second_source" in claims and claims.second_source.mostly_holds [
     The answer alone does carry a signal, which a probe that is retrained with no question shows more
     directly than the groups do.

@@ -24,10 +24,21 @@
     #points(summary("scale").fit.observed_accuracy_gap)].
 ]
 
+// The published probes may be more confident than ours, so this outcome qualifies the main one.
+#let confident-result() = {
+  let prediction = predictions().excess_is_small_c_1
+  if prediction.outcome != "not tested" [
+    With more confident probes, which may be nearer to the published ones, the excess is
+    #bracketed(findings("scale").measures.at(prediction.measure)), and the same prediction is #prediction.outcome.
+  ]
+}
+
+#let above-zero(profile) = among(summary(profile).pairs_above_zero, summary(profile).pairs_pooled)
+
 // For the abstract and the conclusion.
 #let in-brief = if has-scale [
   We chose the one-mechanism model after seeing those data, so we registered #predictions().len() predictions, and then ran
-  #says.models-of("scale"). #main-result() #outcomes(predictions()) #judgement()
+  #says.models-of("scale"). #main-result() #judgement() #confident-result() #outcomes(predictions())
 ]
 
 #let failure = if is-refuted [
@@ -45,15 +56,21 @@
   A model that is chosen after seeing the data may fit only those data. So we committed #predictions().len() predictions to the
   repository, and only then put the benchmarks to #says.models-of("scale"), with the same method. It is larger than
   SmolLM2, has other pretraining, and is instruction-tuned. The run has
-  #overview("scale").pieces.map(pair => pair.samples).sum() samples (#see("scale", "pairs")). Each prediction is refuted in a planted world of
-  that size, so each could have failed. @predictions gives the rule that judges them.
+  #overview("scale").pieces.map(pair => pair.samples).sum() samples (#see("scale", "pairs")). For each prediction we planted a world of
+  that size that refutes it, so each could have failed. @predictions gives the rule that judges them.
 
-  #see("scale", "predictions") has the outcomes. #main-result() #outcomes(predictions()) #refuted-ones()
+  #see("scale", "predictions") has the outcomes. #main-result()
   #if is-tested("scale") [
     Planted worlds with two pathways leave an excess of #span(planted("scale", 2, "excess_gap")) points in these
-    pairs (#see("scale", "finding")). #with-c-1("scale")
+    pairs (#see("scale", "finding")).
   ] else [#see("scale", "finding") has the curves.]
   #judgement()
+
+  #outcomes(predictions()) #refuted-ones()
+  #if is-tested("scale") [
+    #with-c-1("scale") With the tuned $C$, the excess is above zero in #above-zero("scale"), where for SmolLM2 it is so in
+    #above-zero("study").
+  ]
 
   #see-all("scale", "one_mechanism") has the predicted curves, and @by-model follows the finding from the smallest model to
   the largest. The last differs from the others in its training as well as its size, so a change

@@ -133,3 +133,17 @@ def test_the_readme_gives_the_findings():
         f"{len(known['worlds']['published_that_one_source_gives'])} of the published claims",
     ]:
         assert expected in said
+
+
+def test_the_readme_gives_the_outcomes_for_scale():
+    said = " ".join((ROOT / "README.md").read_text().replace("\u2212", "-").split())
+    scale = storage.read_json(Folders.of("scale", ROOT).findings)
+    main, *others = (each["outcome"] for each in scale["predictions"].values())
+    tuned, confident = (
+        "{value:.1f} ({low:.1f} to {high:.1f})".format(**scale["measures"][name])
+        for name in ("excess_gap", "excess_gap_c_1")
+    )
+
+    assert f"an excess under 10 points, is {main}:** it is {tuned}" in said
+    assert f"The other {len(others)} are {' or '.join(sorted(set(others)))}." in said
+    assert f"more confident probes, which leave an excess of {confident}" in said

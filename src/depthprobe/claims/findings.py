@@ -40,12 +40,16 @@ def findings(profile: str, overview: Row, tables: Tables) -> Row:
     }
 
 
+def is_unfinished_scale(profile: str, overview: Row) -> bool:
+    """The rule for `scale` is that only all of its pairs together decide an outcome."""
+    return profile == "scale" and len(overview["pieces"]) < overview["pieces_planned"]
+
+
 def _outcomes(profile: str, overview: Row, pooled: Mapping[str, Row]) -> Row | None:
     if profile not in predictions.REGISTERED:
         return None
-    # The rule for `scale` is that only all of its pairs together decide an outcome.
-    is_waiting = profile == "scale" and len(overview["pieces"]) < overview["pieces_planned"]
-    return predictions.outcomes({} if is_waiting else pooled, predictions.REGISTERED[profile])
+    measured = {} if is_unfinished_scale(profile, overview) else pooled
+    return predictions.outcomes(measured, predictions.REGISTERED[profile])
 
 
 def _holds(row: Cells) -> bool:

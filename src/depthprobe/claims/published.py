@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from depthprobe.claims.findings import is_unfinished_scale
 from depthprobe.store import storage
 from depthprobe.store.storage import Row
 
@@ -34,7 +35,7 @@ def shown_in(chart: str, profile: str, overview: Row) -> list[Row]:
         members = overview["sweep"]["models"] if overview["sweep"] else []
     if profile == "paper":
         return [each for each in members if each["family"] == chart.partition("_")[0]]
-    if profile == "scale" and len(overview["pieces"]) < overview["pieces_planned"]:
+    if is_unfinished_scale(profile, overview):
         return []  # the captions promise a mean over the benchmarks, and some are still missing
     return list(members) if profile in STAND_INS else []
 
