@@ -92,7 +92,7 @@
   )
   #floating(
     chart("scale", "finding"),
-    [The comparison of #see("study", "finding"), for #says.models-of("scale").],
+    [The comparison of #see(lead, "finding"), for #says.models-of("scale").],
     tag("scale", "finding"),
   )
   #show-all("scale", "one_mechanism", [

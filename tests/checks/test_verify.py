@@ -231,7 +231,8 @@ def test_a_changed_abstract_comes_first_and_restyled_charts_are_folded(clone, tm
     assert "Of 11 published claims, 7 hold" in "".join(comment.splitlines()[:10])
     assert "Of 11 published claims, 6 hold" in "".join(comment.splitlines()[:10])
     assert page.index("<del>7</del>") < page.index("Changed parameters") < page.index("<img")
-    assert re.findall(r"#### New verdicts in (\w+)\n", comment) == ["study", "known", "quick"]
+    profiles = re.findall(r"#### New verdicts in (\w+)\n", comment)
+    assert profiles == ["study", "scale", "known", "quick"]
     assert "The false discovery rate went from 0.05 to 0.01, and its q-value is 0.0" in comment
     shown, folded = comment.split("<details>")
     assert "style only" not in shown

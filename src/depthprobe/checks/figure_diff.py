@@ -22,7 +22,7 @@ from depthprobe.store import storage
 from depthprobe.store.paths import PARAMS, PUBLISHED, PUBLISHED_FIGURES, RESULTS, Folders
 
 STYLE_ONLY, SAME_PICTURE = "style only", "a new encoding of the same picture"
-_PREVIEW_WIDTH = 640
+_PREVIEW_WIDTH = 560
 ChangedRows = Mapping[Path, list[RowChange]]  # by table
 
 
