@@ -122,6 +122,8 @@
   ])
 }
 
+#let above-zero(profile) = among(summary(profile).pairs_above_zero, summary(profile).pairs_pooled)
+
 #let with-c-1(profile) = {
   let found = findings(profile).measures.at("excess_gap_c_1", default: (value: none))
   let sizes = ("fit", "fit_c_1").map(fit => summary(profile).at(fit).at("observed_delta_p_Q", default: none))
@@ -217,7 +219,7 @@
   let (found, fit) = (summary(profile), summary(profile).fit)
   section(profile)[What it misses]
   [
-    The excess gap is above zero in #among(found.pairs_above_zero, found.pairs_pooled)#if excess(profile).low > 0 [,
+    The excess gap is above zero in #above-zero(profile)#if excess(profile).low > 0 [,
       and so is its pooled interval. The samples that flip are thus more accurate than their clean logits alone
       would suggest, which favours Luo et al].
   ]

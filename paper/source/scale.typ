@@ -3,7 +3,7 @@
 #import "data.typ": *
 #import "format.typ": *
 #import "findings.typ" as says
-#import "mechanism.typ": excess, is-tested, planted, points, see-all, show-all, summary, with-c-1
+#import "mechanism.typ": above-zero, excess, is-tested, planted, points, see-all, show-all, summary, with-c-1
 #import "predictions.typ": outcomes
 #import "tables.typ"
 
@@ -32,8 +32,6 @@
     #bracketed(findings("scale").measures.at(prediction.measure)), and the same prediction is #prediction.outcome.
   ]
 }
-
-#let above-zero(profile) = among(summary(profile).pairs_above_zero, summary(profile).pairs_pooled)
 
 // For the abstract and the conclusion.
 #let in-brief = if has-scale [

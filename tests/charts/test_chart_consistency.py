@@ -5,6 +5,7 @@ from support import ROOT
 
 from depthprobe.charts.canvas import Source
 from depthprobe.charts.figures import charts_of
+from depthprobe.charts.finding import draw_finding
 from depthprobe.settings import ChartSettings
 from depthprobe.store.paths import Folders
 
@@ -53,3 +54,13 @@ def test_a_set_has_one_colour_in_every_chart():
                     colours[label][name] = handle.get_color()
     assert {"smollm2_saliency", "smollm2_probe_auc", "finding"} <= set(colours["NQ"])
     assert [len(set(own.values())) for own in colours.values()] == [1, 1, 1, 1]
+
+
+def test_a_negative_excess_is_drawn_as_an_outline():
+    source = Source(Folders.of("scale", ROOT), ChartSettings())
+    _, gaps = draw_finding(source, source.overview["pieces"]).panels
+    excesses = gaps.patches[1::2]
+    assert {(bar.get_width() > 0, bar.get_fill()) for bar in excesses} == {
+        (True, True),
+        (False, False),
+    }

@@ -100,8 +100,13 @@ def test_each_model_is_pooled_over_its_own_pairs():
         assert own["fit"]["probe_auc"] == pytest.approx(expected["probe_auc"], abs=1e-3)
 
 
+def readme_as_one_line():
+    """With ASCII minus signs, as Python formats numbers."""
+    return " ".join((ROOT / "README.md").read_text().replace("\u2212", "-").split())
+
+
 def test_the_readme_gives_the_findings():
-    said = " ".join((ROOT / "README.md").read_text().replace("\u2212", "-").split())
+    said = readme_as_one_line()
     study, known = (storage.read_json(Folders.of(p, ROOT).findings) for p in ("study", "known"))
     overview = storage.read_json(Folders.of("study", ROOT).overview)
     pairs, planned = overview["pieces"], overview["pieces_planned"]
@@ -136,7 +141,7 @@ def test_the_readme_gives_the_findings():
 
 
 def test_the_readme_gives_the_outcomes_for_scale():
-    said = " ".join((ROOT / "README.md").read_text().replace("\u2212", "-").split())
+    said = readme_as_one_line()
     scale = storage.read_json(Folders.of("scale", ROOT).findings)
     main, *others = (each["outcome"] for each in scale["predictions"].values())
     tuned, confident = (

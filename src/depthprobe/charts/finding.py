@@ -38,7 +38,7 @@ def draw_finding(source: Source, pairs: list[Row]) -> Canvas:
     title = f"ΔP of {short(models[0], 28)}:\nobserved points, predicted lines"
     curves.set_title(title, size="medium", weight="bold")
     entries |= _draw_gaps(gaps, source.findings["one_mechanism"]["planted_worlds"])
-    canvas.legend(entries, 3)
+    canvas.legend(entries, 4 if "Negative excess" in entries else 3)
     return canvas
 
 
@@ -50,7 +50,12 @@ def _draw_gaps(panel: Axes, worlds: Row) -> dict[str, Artist]:
     for row, name in enumerate(names):
         gap, excess = worlds[name]["accuracy_gap"], worlds[name]["excess_gap"]
         [entries["Predicted by one mechanism"]] = panel.barh(row, gap - excess, color=_PREDICTED)
-        [entries["Excess gap"]] = panel.barh(row, excess, left=gap - excess, color=_EXCESS)
+        [bar] = panel.barh(row, excess, left=gap - excess, color=_EXCESS)
+        if excess >= 0:
+            entries["Excess gap"] = bar
+        else:  # it lies within the prediction, where a solid bar would look positive
+            bar.set(fill=False, edgecolor=_EXCESS, linewidth=0.6)
+            entries["Negative excess"] = bar
         panel.annotate(
             f"{excess:+z.0f}".replace("-", "\u2212"),
             (max(gap, gap - excess), row),
